@@ -1,0 +1,3 @@
+module github.com/shardwright/shardwright
+
+go 1.26.0
