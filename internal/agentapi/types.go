@@ -2,7 +2,10 @@
 // mutual TLS, with its client. Fields are only ever added.
 package agentapi
 
-import "time"
+import (
+	"fmt"
+	"time"
+)
 
 // Ports of an agent.
 const (
@@ -13,6 +16,12 @@ const (
 // Lease is how long a primary may serve after a majority last heard from it.
 // It is also how long a silent primary takes to be noticed.
 const Lease = 2500 * time.Millisecond
+
+// DrainTime is how long a held gateway lets open transactions run on.
+const DrainTime = time.Second
+
+// MaxMembers is the size of the largest store.
+const MaxMembers = 5
 
 // Term is one epoch's answer to who is primary and whose word counts.
 type Term struct {
@@ -28,6 +37,9 @@ type Term struct {
 	// Acks is the number of replicas that a commit waits for.
 	Acks int32 `json:"acks"`
 }
+
+// Majority is the number of voters that a lease needs.
+func (t Term) Majority() int { return int(t.Voters)/2 + 1 }
 
 // Data says how far a member's data directory can be trusted.
 type Data string
@@ -49,9 +61,9 @@ type State struct {
 	// Epoch is the highest that the agent has seen. Above Term.Epoch, the member is fenced.
 	Epoch int64 `json:"epoch"`
 	Term  Term  `json:"term"`
-	// Addresses identifies the peer addresses that the agent was last given.
-	Addresses string `json:"addresses,omitempty"`
-	Data      Data   `json:"data"`
+	// Peers are those of the last assignment.
+	Peers []Peer `json:"peers,omitempty"`
+	Data  Data   `json:"data"`
 	// Server is nil while mysqld does not answer.
 	Server *Server `json:"server,omitempty"`
 	// Serving is true on a writable primary that holds its lease.
@@ -60,11 +72,18 @@ type State struct {
 	PrimaryLost bool `json:"primaryLost,omitempty"`
 	// Stopping is true once the pod has been told to end.
 	Stopping bool `json:"stopping,omitempty"`
+	// Errant is the GTID set that this member holds and its primary does not.
+	Errant string `json:"errant,omitempty"`
 	// NeedsRebuild says why replication cannot bring this member up to date.
 	NeedsRebuild string `json:"needsRebuild,omitempty"`
 	// Problem is the last error that kept the member from doing what it was told.
 	Problem string         `json:"problem,omitempty"`
 	Clone   *CloneProgress `json:"clone,omitempty"`
+}
+
+// Healthy reports whether the member holds sound data and keeps it up to date.
+func (s State) Healthy() bool {
+	return s.Serving || s.Data == Intact && s.Epoch == s.Term.Epoch && s.NeedsRebuild == "" && s.Server != nil && s.Server.Following
 }
 
 // Server is what mysqld says of itself.
@@ -103,9 +122,6 @@ type Fence struct {
 type Assignment struct {
 	Term  Term   `json:"term"`
 	Peers []Peer `json:"peers"`
-	// Vacated is true when the previous primary is known to have stopped
-	// serving, so that its lease need not be waited out.
-	Vacated bool `json:"vacated,omitempty"`
 }
 
 // Handover asks the primary to hold its clients, stop writing and fence itself at Epoch.
@@ -139,6 +155,10 @@ type Blocker struct {
 	Seconds    int64  `json:"seconds"`
 }
 
+func (b Blocker) String() string {
+	return fmt.Sprintf("connection %d of %q on database %q has been writing for %d s", b.Connection, b.User, b.Database, b.Seconds)
+}
+
 // LeaseRequest renews, or gives up, a primary's lease.
 type LeaseRequest struct {
 	Epoch   int64 `json:"epoch"`
@@ -158,10 +178,12 @@ type LeaseReply struct {
 }
 
 // RoutePoll asks for a member's Route once it differs from revision Seen.
-// Sending a held route's revision says that the gateway has drained.
+// Sending a held route's revision says that the gateway starts nothing new.
 type RoutePoll struct {
 	Gateway string `json:"gateway"`
 	Seen    int64  `json:"seen"`
+	// Busy is true if statements or transactions outlasted the drain.
+	Busy bool `json:"busy,omitempty"`
 }
 
 // Route is what a gateway needs to know of a member.

@@ -39,12 +39,15 @@ host_cache_size = 0
 auto_generate_certs = OFF
 sha256_password_auto_generate_rsa_keys = OFF
 # Other engines cannot be cloned, and do not survive a crash in step with the binlog.
-disabled_storage_engines = MyISAM,MRG_MYISAM,ARCHIVE,BLACKHOLE,CSV,FEDERATED,MEMORY
+disabled_storage_engines = MyISAM,MRG_MYISAM,ARCHIVE,BLACKHOLE,CSV,FEDERATED
 
 gtid_mode = ON
 enforce_gtid_consistency = ON
 log_bin = binlog
 binlog_row_image = FULL
+# A replica that turns to a new primary waits while that scans its last binlog, so keep them short.
+max_binlog_size = 64M
+binlog_expire_logs_seconds = 259200
 sync_binlog = 1
 innodb_flush_log_at_trx_commit = 1
 

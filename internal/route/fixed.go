@@ -4,7 +4,8 @@ import (
 	"context"
 	"crypto/rand"
 	"math"
-	"time"
+
+	"github.com/shardwright/shardwright/internal/agentapi"
 )
 
 // Manual is a Store whose primary is set by the caller, for servers that run without an agent.
@@ -30,8 +31,5 @@ func (m *Manual) Set(addr string) {
 func (m *Manual) Hold() {
 	m.last.held = true
 	m.observe(m.last)
-	m.drain(context.Background(), DrainTime)
+	m.drain(context.Background(), agentapi.DrainTime)
 }
-
-// DrainTime is how long a held gateway lets open transactions run on.
-const DrainTime = time.Second

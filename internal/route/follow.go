@@ -86,10 +86,11 @@ func (f *follower) poll(ctx context.Context, ip string) {
 		delete(f.polled, ip)
 	}()
 	var seen int64
+	var busy bool
 	for heard := time.Now(); ctx.Err() == nil && time.Since(heard) < forgetAfter; {
 		sent := time.Since(clockStart)
 		call, cancel := context.WithTimeout(ctx, pollTimeout)
-		route, err := f.Agents.Route(call, agentapi.Peer{Name: f.Store, IP: ip}, agentapi.RoutePoll{Gateway: f.Gateway, Seen: seen})
+		route, err := f.Agents.Route(call, agentapi.Peer{Name: f.Store, IP: ip}, agentapi.RoutePoll{Gateway: f.Gateway, Seen: seen, Busy: busy})
 		cancel()
 		if err != nil {
 			time.Sleep(lookupWhenClosed)
@@ -105,7 +106,7 @@ func (f *follower) poll(ctx context.Context, ip string) {
 		// Cluster DNS may serve a stale answer for half a minute; members know sooner.
 		f.add(ctx, route.PeerIPs)
 		if route.Held && route.Revision != seen {
-			f.store.drain(ctx, DrainTime)
+			busy = !f.store.drain(ctx, agentapi.DrainTime)
 		}
 		seen = route.Revision
 	}

@@ -106,17 +106,18 @@ func (s *Store) Current(ctx context.Context) (*Primary, error) {
 	}
 }
 
-// drain waits until nobody is busy, for at most limit.
-func (s *Store) drain(ctx context.Context, limit time.Duration) {
+// drain waits until nobody is busy, and reports whether that happened within limit.
+func (s *Store) drain(ctx context.Context, limit time.Duration) bool {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	for s.busy.Load() > 0 && s.open.Load() == nil {
 		select {
 		case <-s.idle:
 		case <-ctx.Done():
-			return
+			return false
 		}
 	}
+	return true
 }
 
 // claim is what a member says of itself.
