@@ -31,18 +31,23 @@ func GrantSQL(account, database string, privileges []string) []string {
 	}
 	// Partial revokes pass on to whomever the account grants these privileges.
 	statements := []string{grant, RevokeSQL(account, MetadataSchema, privileges)}
-	readable := []string{"SELECT", "SHOW VIEW"}
-	if account != Admin {
-		// The grant tables hold password hashes.
-		readable = nil
-	}
 	for _, schema := range []string{"mysql", "performance_schema", "sys"} {
-		denied := slices.DeleteFunc(slices.Clone(privileges), func(p string) bool {
-			return slices.Contains(readable, p) || account == Admin && schema == "sys" && p == "EXECUTE"
-		})
-		statements = append(statements, RevokeSQL(account, schema, denied))
+		denied := slices.DeleteFunc(slices.Clone(privileges), func(p string) bool { return keeps(account, schema, p) })
+		if len(denied) > 0 {
+			statements = append(statements, RevokeSQL(account, schema, denied))
+		}
 	}
 	return statements
+}
+
+// keeps reports whether a global privilege is left in place on a system schema.
+func keeps(account, schema, privilege string) bool {
+	// Only the admin may read them: they hold password hashes and other clients' statements.
+	if account == Admin && (privilege == "SELECT" || privilege == "SHOW VIEW" || privilege == "EXECUTE" && schema == "sys") {
+		return true
+	}
+	// MySQL gives nobody the other privileges there, and refuses to revoke them.
+	return schema == "performance_schema" && !slices.Contains([]string{"SELECT", "INSERT", "UPDATE", "DELETE", "DROP", "LOCK TABLES"}, privilege)
 }
 
 // RevokeSQL takes back privileges on a database, if the account has them.
@@ -64,7 +69,7 @@ func level(database string) string {
 func AdminSQL(definer []string) []string {
 	global := append([]string{
 		"PROCESS", "SHOW DATABASES", "REPLICATION CLIENT", "CREATE USER", "CREATE ROLE", "DROP ROLE", "ROLE_ADMIN",
-		"APPLICATION_PASSWORD_ADMIN", "FLUSH_TABLES", "FLUSH_STATUS", "SHOW_ROUTINE", "XA_RECOVER_ADMIN",
+		"APPLICATION_PASSWORD_ADMIN", "FLUSH_TABLES", "FLUSH_STATUS", "SHOW_ROUTINE",
 	}, definer...)
 	statements := []string{"GRANT " + strings.Join(global, ", ") + " ON *.* TO " + Quote(Admin) + " WITH GRANT OPTION"}
 	return append(statements, GrantSQL(Admin, AllDatabases, append(slices.Clone(DatabasePrivileges), "GRANT OPTION"))...)

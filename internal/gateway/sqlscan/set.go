@@ -1,0 +1,66 @@
+package sqlscan
+
+import "strings"
+
+// ignoredAssignment stands in for the lines with which a dump would skip the binlog or forge its history.
+const ignoredAssignment = "SIGNAL SQLSTATE '01000' SET MESSAGE_TEXT = " +
+	"'sql_log_bin and gtid_purged are ignored: every write to the cluster is replicated'"
+
+func (s *scanner) set() {
+	s.Kind, s.assigning = Set, true
+	s.take()
+	switch {
+	case s.sees("PASSWORD"):
+		s.setPassword()
+	case s.accept("DEFAULT"):
+		s.Kind, s.Accounts = ChangeAccounts, &AccountChange{}
+		s.accountList("ROLE", "TO", ",")
+	case s.sees("ROLE"):
+		s.Kind = SetRole
+	default:
+		s.assignments()
+	}
+}
+
+func (s *scanner) assignments() {
+	ahead := s.cursor
+	var kept []string
+	dropped := false
+	for more := true; more; more = ahead.accept(",") {
+		target := ahead
+		assignment := ahead.until(",")
+		switch name := target.variableName(); name {
+		case "sql_log_bin", "gtid_purged":
+			dropped = true
+			continue
+		case "session_track_system_variables", "session_track_schema", "session_track_state_change", "session_track_transaction_info":
+			s.refuse(name + " cannot be set: the gateway follows the session with it")
+		case "timestamp":
+			s.ResetsClock = target.accept("=", ":=") && (target.sees("DEFAULT") || target.value(target.token) == "0")
+		case "names":
+			target.until("COLLATE", ",")
+			s.HidesCollation = s.HidesCollation || target.sees("COLLATE")
+		case "character", "charset", "char":
+			s.HidesCollation = true
+		case "autocommit":
+			s.MayCommit = true
+		}
+		kept = append(kept, assignment)
+	}
+	if dropped && len(kept) == 0 {
+		s.replacement = ignoredAssignment
+	} else if dropped {
+		s.replacement = "SET " + strings.Join(kept, ", ")
+	}
+}
+
+// variableName consumes the target of an assignment, and returns it in lower case if it is a system variable.
+func (c *cursor) variableName() string {
+	c.accept("SESSION", "LOCAL", "GLOBAL")
+	t := c.take()
+	if t.kind != tokenSystemVariable && !t.isName() {
+		return ""
+	}
+	name := c.text[t.start:t.end]
+	return strings.ToLower(strings.Trim(name[strings.LastIndexAny(name, "@.")+1:], "`\""))
+}

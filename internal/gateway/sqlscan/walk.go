@@ -1,0 +1,266 @@
+package sqlscan
+
+import (
+	"slices"
+	"strings"
+)
+
+// maxDepth is more parentheses than a server's stack can parse.
+const maxDepth = 2048
+
+// frame is what is known inside one pair of parentheses.
+type frame struct {
+	// query is true once FROM would begin a list of tables, and not be part of EXTRACT or TRIM.
+	query bool
+	// columns, tables and commonTables say what a comma separates.
+	columns, tables, commonTables bool
+	deleting, renaming, altering  bool
+	conditions
+}
+
+// walker is the state of a pass over a statement's tokens.
+type walker struct {
+	frame frame
+	outer []frame
+	// stored is true if the text is kept by the server, as a view or program.
+	// inProgram is true if unqualified names are in that program's database.
+	stored, inProgram bool
+	// bodyEnd is the position up to which a semicolon does not end the statement.
+	bodyEnd int
+	// assigning is true if each user variable may be assigned.
+	assigning    bool
+	commonTables []string
+	parameters   int
+	unfiltered   bool
+	edits        []Edit
+}
+
+func (s *scanner) walk() {
+	for s.token.kind != tokenEnd && (s.token.key != ";" || s.token.start < s.bodyEnd) {
+		before := s.previous
+		switch t := s.take(); t.kind {
+		case tokenSymbol:
+			s.symbol(t, before)
+		case tokenWord:
+			if !s.keyword(t, before) {
+				s.identifier(t, before)
+			}
+		case tokenName:
+			s.identifier(t, before)
+		case tokenUserVariable:
+			if !s.stored && (s.assigning || s.Kind == Call || s.sees(":=")) {
+				s.Variables = s.bounded(s.Variables, strings.ToLower(s.name(t)))
+			}
+		case tokenSystemVariable:
+			name := strings.ToLower(s.text[t.start:t.end])
+			s.ReadsInsertID = s.ReadsInsertID || strings.HasSuffix(name, "last_insert_id") || strings.HasSuffix(name, "identity")
+			s.MayUseDefault = s.MayUseDefault || strings.HasSuffix(name, "_database")
+		}
+	}
+	s.endFilter()
+}
+
+func (s *scanner) bounded(names []string, name string) []string {
+	if len(names) >= maxNames {
+		s.refuse("the statement names too many databases, variables or common tables")
+		return names
+	}
+	return add(names, name)
+}
+
+func (s *scanner) symbol(t, before token) {
+	switch t.key {
+	case "(":
+		s.push(frame{conditions: conditions{grouping: s.beginsCondition(before), using: before.key == "USING"}})
+	case ")":
+		if last := len(s.outer) - 1; last >= 0 {
+			inner := s.frame
+			s.frame, s.outer = s.outer[last], s.outer[:last]
+			s.closeConditions(inner)
+		}
+	case ",":
+		if s.frame.tables {
+			s.tableFactor()
+		} else if s.frame.commonTables {
+			s.commonTable()
+		}
+	case ";":
+		s.frame, s.outer = frame{}, nil
+	case "?":
+		s.parameters++
+	case "|":
+		s.frame.alternatives = true
+	}
+}
+
+func (s *scanner) push(inner frame) {
+	if len(s.outer) >= maxDepth {
+		s.refuse("the statement nests too deeply")
+		return
+	}
+	s.outer, s.frame = append(s.outer, s.frame), inner
+}
+
+// keyword acts on a word that changes what the following names are, and reports whether it was one.
+func (s *scanner) keyword(t, before token) bool {
+	f := &s.frame
+	switch t.key {
+	case "SELECT":
+		s.endBlock(*f)
+		*f = frame{query: true, columns: true}
+	case "FROM":
+		if f.query {
+			f.columns = false
+			s.objects()
+		}
+	case "JOIN", "STRAIGHT_JOIN":
+		if f.tables && before.key != "FOR" {
+			s.tableFactor()
+		}
+	case "WHERE", "HAVING", "LIMIT", "WINDOW", "UNION", "EXCEPT", "INTERSECT", "ORDER", "GROUP", "SET", "INTO":
+		// FOR ORDER BY and FOR GROUP BY belong to an index hint.
+		if before.key != "FOR" {
+			f.columns, f.tables = false, false
+		}
+		if t.key == "INTO" && s.token.kind == tokenUserVariable {
+			s.assigning = true
+		} else if t.key == "SET" && s.inProgram {
+			s.nested(t.key)
+		}
+	case "UPDATE":
+		if f.tables = false; !slices.Contains([]string{"FOR", "KEY", "ON"}, before.key) {
+			s.writes()
+			s.skip("LOW_PRIORITY", "IGNORE")
+			s.objects()
+		}
+	case "DELETE":
+		if before.key != "ON" {
+			s.writes()
+			f.query, f.deleting = true, true
+		}
+	case "OF":
+		f.tables = false
+	case "USING":
+		if f.deleting && !s.sees("(") {
+			s.objects()
+		}
+	case "INSERT", "REPLACE":
+		if !s.sees("(") {
+			s.skip("LOW_PRIORITY", "DELAYED", "HIGH_PRIORITY", "IGNORE", "INTO")
+			s.optionalObject()
+		}
+	case "TABLE", "CALL":
+		s.skip("IF", "NOT", "EXISTS")
+		s.optionalObject()
+	case "INFILE":
+		s.assigning = true
+	case "TRUNCATE", "LIKE":
+		if s.inProgram && (t.key == "TRUNCATE" || before.isName()) && s.seesQualified() && !f.query {
+			s.object()
+		}
+	case "REFERENCES":
+		// An unqualified parent is in the child's database.
+		if database, _ := s.qualified(); database.isName() {
+			s.useDatabase(s.name(database))
+		}
+	case "TO":
+		if f.renaming {
+			s.object()
+		}
+	case "RENAME":
+		if s.inProgram {
+			s.nested(t.key)
+		}
+		if !f.renaming && !s.sees("COLUMN", "INDEX", "KEY") {
+			s.accept("TO", "AS", "=")
+			s.optionalObject()
+		}
+	case "CREATE", "ALTER", "DROP", "GRANT", "REVOKE", "KILL":
+		if s.inProgram {
+			s.nested(t.key)
+		}
+	case "WITH":
+		s.accept("RECURSIVE")
+		s.commonTable()
+	case "OR", "XOR", "CASE":
+		f.alternatives = true
+	case "SQL_CALC_FOUND_ROWS":
+		s.CountsRows = true
+	default:
+		return false
+	}
+	return true
+}
+
+func (s *scanner) writes() {
+	s.frame.commonTables = false
+	if s.Kind == Select {
+		s.Kind = Other
+	}
+}
+
+func (s *scanner) seesQualified() bool {
+	ahead := s.cursor
+	return ahead.take().isName() && ahead.sees(".")
+}
+
+func (s *scanner) commonTable() {
+	ahead := s.cursor
+	if name := ahead.take(); name.isName() && ahead.sees("AS", "(") {
+		s.frame.commonTables = true
+		s.commonTables = s.bounded(s.commonTables, s.name(s.take()))
+	}
+}
+
+// objects reads the first of a list of tables. walk finds the others after commas and joins.
+func (s *scanner) objects() {
+	s.frame.tables = true
+	s.tableFactor()
+}
+
+func (s *scanner) tableFactor() {
+	s.skip("IF", "EXISTS")
+	if s.accept("{") {
+		s.accept("OJ")
+	}
+	for s.accept("(") {
+		s.push(frame{tables: true})
+	}
+	if !s.sees("LATERAL", "JSON_TABLE") && !s.accept("DUAL") {
+		s.optionalObject()
+	}
+}
+
+// optionalObject reads a name unless a query stands in its place.
+func (s *scanner) optionalObject() {
+	if s.sees("SELECT", "WITH", "VALUES", "TABLE", "AS") {
+		s.frame.tables = false
+	} else if s.token.isName() {
+		s.object()
+	}
+}
+
+// object reads the name of a table, view or routine.
+func (s *scanner) object() Object {
+	if !s.token.isName() {
+		return Object{}
+	}
+	database, name := s.qualified()
+	object := Object{Name: s.value(name)}
+	start := name.start
+	switch {
+	case database.isName():
+		object.Database, start = s.name(database), database.start
+		s.useDatabase(object.Database)
+	case s.inProgram || len(s.commonTables) > 0 && slices.Contains(s.commonTables, s.name(name)):
+		return object
+	default:
+		s.UsesDefault = true
+	}
+	if object.Database != "" || s.mode.InInformationSchema {
+		s.systemTable(object, Span{start, name.end})
+	}
+	return object
+}
+
+func (s *scanner) useDatabase(name string) { s.Databases = s.bounded(s.Databases, name) }
