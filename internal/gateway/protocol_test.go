@@ -74,10 +74,16 @@ func TestRepliesAreByteForByteThoseOfTheServer(t *testing.T) {
 			text(7+eof, wire.ComQuery, "SELECT * FROM t")
 			text(1, wire.ComQuery, "UPDATE t SET v = v")
 			text(1, wire.ComQuery, "SET time_zone = '+01:00'")
-			text(1, wire.ComQuery, "BEGIN")
+			// Some servers report a transaction's state unasked, so only the fixed part of these replies is compared.
+			fixed := func(query string) {
+				text(1, wire.ComQuery, query)
+				last := &packets[len(packets)-1]
+				*last = append((*last)[:5], (*last)[5]&^byte(wire.StateChanged>>8))
+			}
+			fixed("BEGIN")
 			text(1, wire.ComQuery, "INSERT INTO t VALUES (1, 'duplicate')")
 			text(6+eof, wire.ComQuery, "SHOW WARNINGS")
-			text(1, wire.ComQuery, "ROLLBACK")
+			fixed("ROLLBACK")
 			text(1, wire.ComQuery, "")
 			text(1, wire.ComInitDB, a)
 			text(1, wire.ComPing, "")
@@ -86,10 +92,10 @@ func TestRepliesAreByteForByteThoseOfTheServer(t *testing.T) {
 
 			id := prepare(3+2*eof, "SELECT id FROM t WHERE id >= ?")
 			const cursor = 1
-			say(3, command(wire.ComStmtExecute, id, cursor, 1, 0, 0, 0, 0, 1, 0x01, 0, 1)...)
+			say(4+eof, command(wire.ComStmtExecute, id, 0, 1, 0, 0, 0, 0, 1, 0x01, 0, 3)...)
+			say(3, command(wire.ComStmtExecute, id, cursor, 1, 0, 0, 0, 0, 0, 1)...)
 			say(3, command(wire.ComStmtFetch, id, 2, 0, 0, 0)...)
 			say(2, command(wire.ComStmtFetch, id, 2, 0, 0, 0)...)
-			say(4+eof, command(wire.ComStmtExecute, id, 0, 1, 0, 0, 0, 0, 0, 3)...)
 
 			id = prepare(3+2*eof, "SELECT CONCAT(?)")
 			say(0, command(wire.ComStmtLongData, id, 0, 0, 'l', 'o')...)

@@ -37,7 +37,9 @@ func TestStatementsReachTheNodeOfTheirDatabase(t *testing.T) {
 	require.Equal(t, a+","+b, c.value(fill("SELECT DATABASE(), v FROM {b}.t WHERE id = ?"), 1))
 	require.Equal(t, a, c.value("SELECT DATABASE()"))
 	require.Equal(t, a, c.value("SELECT v FROM t"))
-	c.exec(fill("DELETE x FROM {b}.t x WHERE id = 2"), fill("CREATE TABLE {b}.child (p INT, FOREIGN KEY (p) REFERENCES t (id))"))
+	c.exec(fill("DELETE x FROM {b}.t x WHERE id = 2"), fill("DELETE FROM x USING {b}.t x WHERE id = 2"),
+		fill("SELECT * FROM {b}.t x FOR UPDATE OF x"), fill("UPDATE {b}.t x JOIN (SELECT 2 AS id) y USING (id) SET x.v = 1"),
+		fill("CREATE TABLE {b}.child (p INT, FOREIGN KEY (p) REFERENCES t (id))"))
 	c.fails(1049, "USE nowhere")
 	c.fails(1049, "SELECT * FROM nowhere.t")
 	require.Equal(t, a, c.value("SELECT v FROM t"))

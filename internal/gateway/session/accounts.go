@@ -3,11 +3,13 @@ package session
 import (
 	"context"
 	"errors"
+	"regexp"
 	"strings"
 
 	driver "github.com/go-sql-driver/mysql"
 
 	"github.com/shardwright/shardwright/internal/accounts"
+	"github.com/shardwright/shardwright/internal/gateway/sqlscan"
 	"github.com/shardwright/shardwright/internal/gateway/wire"
 	"github.com/shardwright/shardwright/internal/metadb"
 )
@@ -33,9 +35,6 @@ func (s *session) changeAccounts(req *request) error {
 			password = *account.Password
 		}
 	}
-	if !req.Accounts.RevokesAll {
-		subjects = nil
-	}
 	err := s.aside(s.server.Cluster.Metadata, nil, func(l *link) error { return s.changeAccountsOn(l, req, undeclared, subjects) })
 	if err == nil {
 		s.credentials.Password = password
@@ -44,7 +43,7 @@ func (s *session) changeAccounts(req *request) error {
 	return err
 }
 
-func (s *session) changeAccountsOn(l *link, req *request, undeclared, cleared []string) error {
+func (s *session) changeAccountsOn(l *link, req *request, undeclared, subjects []string) error {
 	ctx, cancel := context.WithTimeout(s.server.ctx, s.server.Limits.HoldTime)
 	defer cancel()
 	// The client hears nothing until the change is in the log.
@@ -54,16 +53,20 @@ func (s *session) changeAccountsOn(l *link, req *request, undeclared, cleared []
 	err := s.server.Cluster.ChangeAccounts(ctx, l.Tenure, undeclared, func() ([]string, error) {
 		sent = true
 		statementErr = s.sendQuery(l, req.Text)
-		if reply := refusal(statementErr); reply != nil && reply.Code == codeRestrictedRevoker && len(cleared) > 0 && *s.user.Load() == accounts.Admin {
-			statementErr = s.revokeAll(ctx, l, cleared)
+		if reply := refusal(statementErr); reply != nil && reply.Code == codeRestrictedRevoker && *s.user.Load() == accounts.Admin {
+			if statement := globalRevoke(req.Accounts, subjects); statement != "" {
+				statementErr = s.execAsSystem(ctx, l, statement)
+			}
 		}
-		if statementErr == nil {
-			return cleared, s.keepWarnings(l)
-		}
-		if refusal(statementErr) == nil {
+		switch {
+		case refusal(statementErr) != nil:
+			return nil, nil
+		case statementErr != nil:
 			return nil, statementErr
+		case req.Accounts.RevokesAll:
+			return subjects, s.keepWarnings(l)
 		}
-		return nil, nil
+		return nil, s.keepWarnings(l)
 	})
 	release(err == nil)
 	declared, isDeclared := errors.AsType[*metadb.DeclaredAccountError](err)
@@ -78,16 +81,31 @@ func (s *session) changeAccountsOn(l *link, req *request, undeclared, cleared []
 	return outcomeUnknown(l.Tenure.Store.Name)
 }
 
-// codeRestrictedRevoker is MySQL's refusal of REVOKE ALL by any account that is itself kept out of some schema.
+// codeRestrictedRevoker is MySQL's refusal of a global REVOKE by an account that is itself kept out of some schema, as the admin is.
 const codeRestrictedRevoker = 3879
 
-// revokeAll does for the admin what its own restrictions keep it from. The names are neither reserved nor the admin's.
-func (s *session) revokeAll(ctx context.Context, l *link, names []string) error {
+var privilegeList = regexp.MustCompile(`^[A-Za-z_, ]+$`)
+
+// globalRevoke rebuilds such a statement from checked parts, so that the system account can run it for
+// the admin. It returns "" for any other statement. The subjects are neither reserved nor the admin.
+func globalRevoke(change *sqlscan.AccountChange, subjects []string) string {
 	var quoted []string
-	for _, name := range names {
+	for _, name := range subjects {
 		quoted = append(quoted, accounts.Quote(name))
 	}
-	_, err := l.Tenure.Control.ExecContext(ctx, "REVOKE ALL PRIVILEGES, GRANT OPTION FROM "+strings.Join(quoted, ", "))
+	from := " FROM " + strings.Join(quoted, ", ")
+	switch {
+	case len(subjects) != len(change.Subjects):
+	case change.RevokesAll:
+		return "REVOKE ALL PRIVILEGES, GRANT OPTION" + from
+	case change.Revokes && privilegeList.MatchString(change.Global):
+		return "REVOKE " + change.Global + " ON *.*" + from
+	}
+	return ""
+}
+
+func (s *session) execAsSystem(ctx context.Context, l *link, statement string) error {
+	_, err := l.Tenure.Control.ExecContext(ctx, statement)
 	if reply, ok := errors.AsType[*driver.MySQLError](err); ok {
 		return &wire.Error{Code: reply.Number, State: string(reply.SQLState[:]), Message: reply.Message}
 	}

@@ -169,7 +169,8 @@ func (s *session) reset() error {
 	return s.run(&request{Statement: &sqlscan.Statement{Kind: sqlscan.Set}, database: s.database}, func(l *link, _ string) error {
 		_, err := l.Command(wire.ComResetConnection, "")
 		if err == nil {
-			err = s.adopt(l)
+			// A reset goes back to the server's character sets, while a new link would have those of the login.
+			err = s.adopt(l, "character_set_client", "character_set_results")
 		}
 		if err != nil {
 			return stateLost(l.Tenure.Store.Name, "it could not be reset")

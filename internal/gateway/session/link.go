@@ -159,6 +159,10 @@ func (s *session) retire(l *link) error {
 			l.locks = []string{""}
 		}
 	}
+	if l.opaque {
+		result, err := salvage(l, "SHOW SESSION STATUS LIKE 'Com_create_table'", 256)
+		l.opaque = err != nil || result.Rows[0][1].Text != "0"
+	}
 	if pin := l.pinnedBy(); pin != "" {
 		return stateLost(store, pin+" cannot be carried over")
 	}

@@ -11,7 +11,7 @@ var errLongDataLost = unavailable(errors.New("the server that had its long param
 
 // sendLongData passes a piece of a parameter on at once. An error waits for the execution, as in MySQL.
 func (s *session) sendLongData(packet []byte) {
-	p, data, err := s.statementOf(packet, "")
+	p, data, err := s.statementOf(packet)
 	if err != nil || p.longDataErr != nil || s.broken != nil || p.Kind > sqlscan.Use {
 		return
 	}

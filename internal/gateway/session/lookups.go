@@ -142,13 +142,11 @@ func (g *gatherer) table(lookup sqlscan.Lookup) (string, error) {
 // owned keeps the rows of databases that the store owns, which leaves out the copies that a move makes.
 func (g *gatherer) owned(rows [][]wire.Value, column int, store *cluster.Store, first bool) [][]wire.Value {
 	return slices.DeleteFunc(rows, func(row []wire.Value) bool {
-		switch name := row[column].Text; {
-		case userDatabase(name):
+		name := row[column].Text
+		if userDatabase(name) {
 			return g.view.Owner(name) != store
-		default:
-			// mysqldump --all-databases would dump mysql, and accounts cannot be loaded that way.
-			return !first || name == accounts.MetadataSchema || name == "mysql" && g.databases == nil
 		}
+		return !first || name == accounts.MetadataSchema
 	})
 }
 

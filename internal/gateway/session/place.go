@@ -48,6 +48,9 @@ func place(stmt *sqlscan.Statement, database string, together func(a, b string) 
 		// Without the default, a name that was not noticed fails whether or not the two share a node today.
 		p.database = neutralDatabase
 	}
+	if stmt.DeletesByAlias && !stmt.UsesDefault && p.anchor != "" {
+		p.database = p.anchor
+	}
 	return p, ""
 }
 
@@ -118,8 +121,8 @@ func anyStore(view *cluster.View, seed uint32) (*cluster.Store, error) {
 }
 
 func (s *session) setDatabase(name string) {
-	if s.mode.InInformationSchema = strings.EqualFold(name, neutralDatabase); s.mode.InInformationSchema {
+	if strings.EqualFold(name, neutralDatabase) {
 		name = neutralDatabase
 	}
-	s.database = name
+	s.database, s.mode.Default = name, name
 }

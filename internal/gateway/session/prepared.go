@@ -52,7 +52,7 @@ func (s *session) newPrepared(source string, check func(p *prepared, l *link, te
 	switch {
 	case p.Refusal != "":
 		return nil, unsupported(p.Refusal)
-	case p.Kind == sqlscan.Use || p.Kind > sqlscan.Kill:
+	case p.Kind == sqlscan.Use || p.Kind == sqlscan.ShowWarnings || p.Kind > sqlscan.Kill:
 		return nil, wire.Errorf(1295, "HY000", "This command is not supported in the prepared statement protocol yet")
 	case p.Kind == sqlscan.Kill && strings.Contains(p.Argument, "?"):
 		return nil, unsupported("KILL takes no parameter")
@@ -157,19 +157,19 @@ func (l *link) setCursor(r *remote, open bool) {
 	r.cursor = open
 }
 
-func (s *session) statementOf(packet []byte, command string) (*prepared, []byte, error) {
+func (s *session) statementOf(packet []byte) (*prepared, []byte, error) {
 	id, rest, err := wire.ParseID(packet)
 	if err != nil {
 		return nil, nil, errMalformed
 	}
 	if s.statements[id] == nil {
-		return nil, nil, unknownStatement(strconv.FormatUint(uint64(id), 10), command)
+		return nil, nil, unknownStatement(strconv.FormatUint(uint64(id), 10), "mysql_stmt_precheck")
 	}
 	return s.statements[id], rest, nil
 }
 
 func (s *session) execute(packet []byte) error {
-	p, body, err := s.statementOf(packet, "mysqld_stmt_execute")
+	p, body, err := s.statementOf(packet)
 	if err != nil {
 		return err
 	}
@@ -223,7 +223,7 @@ func (s *session) sendExecute(l *link, p *prepared, text string, execution wire.
 }
 
 func (s *session) fetch(packet []byte) error {
-	p, rows, err := s.statementOf(packet, "mysqld_stmt_fetch")
+	p, rows, err := s.statementOf(packet)
 	if err != nil {
 		return err
 	}
@@ -244,7 +244,7 @@ func (s *session) fetch(packet []byte) error {
 
 // resetStatement closes the statement where it has a cursor or long data. It is prepared again at its next execution.
 func (s *session) resetStatement(packet []byte) error {
-	p, _, err := s.statementOf(packet, "mysqld_stmt_reset")
+	p, _, err := s.statementOf(packet)
 	if err != nil {
 		return err
 	}
@@ -259,7 +259,7 @@ func (s *session) resetStatement(packet []byte) error {
 }
 
 func (s *session) closeStatement(packet []byte) {
-	if p, _, err := s.statementOf(packet, ""); err == nil {
+	if p, _, err := s.statementOf(packet); err == nil {
 		s.endLongData(p)
 		for _, l := range s.links {
 			l.forget(p)

@@ -99,7 +99,8 @@ func (s *session) run(req *request, send sender) error {
 	case req.Kind == sqlscan.ShowGrants:
 		text, err = s.gatherGrants(text)
 	case req.Kind == sqlscan.ShowWarnings && s.diagnostics != nil:
-		text = s.keptWarnings(req.ErrorsOnly)
+		errorsOnly := req.ErrorsOnly
+		send = func(l *link, _ string) error { return s.showKeptWarnings(l, errorsOnly) }
 	}
 	if err == nil {
 		store, err = s.choose(req, store)

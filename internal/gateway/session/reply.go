@@ -19,7 +19,10 @@ type reply struct {
 	stateChanged bool
 	// serverError is the error, if the current link sent it and so can show it again.
 	serverError *wire.Error
-	changes     []byte
+	// addRows go at the end of the result. inColumns is true while the EOF after its columns is still to come.
+	addRows   [][]wire.Value
+	inColumns bool
+	changes   []byte
 }
 
 // relay sends what was written to l, and passes the answer to the client.
@@ -41,6 +44,12 @@ func (s *session) Conclude(ok wire.OK) error {
 	if s.reply.warnings = ok.Warnings; ok.InsertID != 0 {
 		s.reply.insertID = ok.InsertID
 	}
+	if !s.reply.inColumns {
+		for _, row := range s.reply.addRows {
+			s.client.WritePacket(wire.AppendRow(nil, row))
+		}
+	}
+	s.reply.inColumns = false
 	s.send(ok)
 	return nil
 }
@@ -101,11 +110,13 @@ func condition(level string, reply *wire.Error) []wire.Value {
 	return []wire.Value{{Text: level}, {Text: strconv.Itoa(int(reply.Code))}, {Text: reply.Message}}
 }
 
-// keptWarnings returns a query that answers SHOW WARNINGS or SHOW ERRORS from what was saved.
-func (s *session) keptWarnings(errorsOnly bool) string {
-	query := "SELECT * FROM " + inlineTable([]inlineColumn{{"Level", "VARCHAR(7)"}, {"Code", "INT UNSIGNED"}, {"Message", "VARCHAR(1024)"}}, s.diagnostics) + " AS w"
-	if errorsOnly {
-		query += " WHERE Level = 'Error'"
+// showKeptWarnings answers SHOW WARNINGS or SHOW ERRORS from what was saved. The server describes the columns, and Conclude adds the rows.
+func (s *session) showKeptWarnings(l *link, errorsOnly bool) error {
+	for _, row := range s.diagnostics {
+		if !errorsOnly || row[0].Text == "Error" {
+			s.reply.addRows = append(s.reply.addRows, row)
+		}
 	}
-	return query
+	s.reply.inColumns = s.credentials.Capabilities&wire.DeprecateEOF == 0
+	return s.sendQuery(l, "SHOW WARNINGS LIMIT 0")
 }

@@ -141,7 +141,7 @@ func (s *session) rest() {
 // disposable reports whether closing the session loses nothing that a client would not rebuild on a new connection.
 func (s *session) disposable() bool {
 	for _, l := range s.links {
-		if l.pinnedBy() != "" {
+		if len(l.objects)+len(l.locks)+l.cursors > 0 {
 			return false
 		}
 	}

@@ -42,10 +42,13 @@ type unread struct {
 	countsRows bool
 }
 
-// adopt takes the state of a link that is new or was reset as the session's.
-func (s *session) adopt(l *link) error {
-	ok, err := l.Command(wire.ComQuery, "SET "+track+", sql_mode = @@sql_mode, character_set_client = @@character_set_client, "+
-		"character_set_results = @@character_set_results, collation_connection = @@collation_connection")
+// adopt takes the state of a link that is new or was reset as the session's. A variable that is set to itself is reported.
+func (s *session) adopt(l *link, variables ...string) error {
+	statement := "SET " + track + ", sql_mode = @@sql_mode, collation_connection = @@collation_connection"
+	for _, name := range variables {
+		statement += ", " + name + " = @@" + name
+	}
+	ok, err := l.Command(wire.ComQuery, statement)
 	if err != nil {
 		return err
 	}
@@ -114,6 +117,12 @@ func (s *session) setVariable(l *link, name, value string) {
 		s.mode.ANSIQuotes, s.mode.NoBackslashEscapes = strings.Contains(value, "ANSI_QUOTES"), strings.Contains(value, "NO_BACKSLASH_ESCAPES")
 	case "character_set_client":
 		s.state.charset, s.mode.Charset = value, sqlscan.CharsetNamed(value)
+	case "collation_connection":
+		// At a login, one collation sets all of a session's character sets.
+		if s.state.charset == "" {
+			s.state.charset, _, _ = strings.Cut(value, "_")
+			s.mode.Charset = sqlscan.CharsetNamed(s.state.charset)
+		}
 	case "character_set_results", "innodb_tmpdir", "innodb_ft_user_stopword_table":
 		if value == "" || value == "NULL" {
 			literal = "NULL"

@@ -24,6 +24,8 @@ type AccountChange struct {
 	Alters bool
 	// Revokes is true if they lose privileges, and RevokesAll if those on tables and routines go too.
 	Revokes, RevokesAll bool
+	// Global is the list of privileges, as written, if they are on *.*.
+	Global string
 }
 
 func (s *scanner) account() Account {
@@ -126,12 +128,12 @@ func (s *scanner) grant() {
 	s.Kind, s.Accounts = ChangeAccounts, &AccountChange{Revokes: revoke}
 	s.skip("IF", "EXISTS")
 	privileges := s.cursor
-	s.until("ON", "TO", "FROM")
+	list := s.until("ON", "TO", "FROM")
 	switch {
 	case privileges.sees("PROXY") && s.sees("ON"):
 		s.refuse("proxy accounts are not supported")
 	case s.accept("ON"):
-		s.grantLevel()
+		s.grantLevel(list)
 	case privileges.sees("ALL"):
 		s.Accounts.RevokesAll = revoke
 	default:
@@ -141,7 +143,7 @@ func (s *scanner) grant() {
 	s.accountList(",", "TO", "FROM")
 }
 
-func (s *scanner) grantLevel() {
+func (s *scanner) grantLevel(privileges string) {
 	// FUNCTION is not the kind of object if it is the name of a database.
 	if !s.seesQualified() {
 		s.accept("TABLE", "FUNCTION", "PROCEDURE")
@@ -155,6 +157,8 @@ func (s *scanner) grantLevel() {
 	case database.kind == tokenEnd:
 		s.refuse("name the database, as in ON db.*")
 	default:
-		s.cursor = ahead
+		if s.cursor = ahead; database.key == "*" {
+			s.Accounts.Global = privileges
+		}
 	}
 }

@@ -64,8 +64,13 @@ func (s *scanner) modifiers() (temporary bool) {
 func (s *scanner) database(verb string) {
 	switch verb {
 	case "CREATE":
+		optional := s.sees("IF")
 		if s.skip("IF", "NOT", "EXISTS"); s.token.isName() {
 			s.Kind, s.Name = CreateDatabase, s.name(s.take())
+		}
+		if optional && s.Name == "mysql" {
+			// A dump of all databases has this line.
+			s.replacement = "DO 0"
 		}
 	case "DROP":
 		s.skip("IF", "EXISTS")

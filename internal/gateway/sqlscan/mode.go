@@ -82,8 +82,8 @@ type Mode struct {
 	Charset            Charset
 	ANSIQuotes         bool
 	NoBackslashEscapes bool
-	// InInformationSchema is true if that is the default database.
-	InInformationSchema bool
+	// Default is the default database, with information_schema in lower case.
+	Default string
 	// Multi is true if the text may hold several statements.
 	Multi bool
 }

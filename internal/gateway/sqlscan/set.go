@@ -2,9 +2,9 @@ package sqlscan
 
 import "strings"
 
-// ignoredAssignment stands in for the lines with which a dump would skip the binlog or forge its history.
+// ignoredAssignment stands in for the lines with which a dump would skip the binlog, forge its history or change the server.
 const ignoredAssignment = "SIGNAL SQLSTATE '01000' SET MESSAGE_TEXT = " +
-	"'sql_log_bin and gtid_purged are ignored: every write to the cluster is replicated'"
+	"'sql_log_bin, gtid_purged and innodb_stats_auto_recalc belong to the cluster; the assignment is ignored'"
 
 func (s *scanner) set() {
 	s.Kind, s.assigning = Set, true
@@ -30,7 +30,7 @@ func (s *scanner) assignments() {
 		target := ahead
 		assignment := ahead.until(",")
 		switch name := target.variableName(); name {
-		case "sql_log_bin", "gtid_purged":
+		case "sql_log_bin", "gtid_purged", "innodb_stats_auto_recalc":
 			dropped = true
 			continue
 		case "session_track_system_variables", "session_track_schema", "session_track_state_change", "session_track_transaction_info":

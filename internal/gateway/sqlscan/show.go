@@ -1,6 +1,9 @@
 package sqlscan
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 func (s *scanner) show() {
 	s.Kind = Show
@@ -20,6 +23,9 @@ func (s *scanner) show() {
 	case "TABLES", "TRIGGERS", "EVENTS", "TABLE", "OPEN":
 		s.accept("STATUS", "TABLES")
 		s.UsesDefault = !s.fromDatabase() && what != "OPEN"
+		if !s.sees("LIKE", "WHERE") && (s.UsesDefault && s.mode.Default == "mysql" || slices.Contains(s.Databases, "mysql")) {
+			s.showNothing(what, full)
+		}
 	case "COLUMNS", "FIELDS", "INDEX", "INDEXES", "KEYS":
 		s.accept("FROM", "IN")
 		if s.object(); s.sees("FROM", "IN") {
@@ -45,6 +51,19 @@ func (s *scanner) show() {
 		if s.done() {
 			s.Kind, s.ErrorsOnly = ShowWarnings, what == "ERRORS"
 		}
+	}
+}
+
+// showNothing makes the schema mysql look empty. mysqldump --all-databases
+// dumps nothing unless it sees that schema, whose contents no client may load.
+func (s *scanner) showNothing(what string, full bool) {
+	switch {
+	case what == "EVENTS":
+		s.replacement = "SHOW EVENTS FROM information_schema"
+	case what == "TABLES" && full:
+		s.replacement = "SHOW FULL TABLES FROM mysql WHERE FALSE"
+	case what == "TABLES":
+		s.replacement = "SHOW TABLES FROM mysql WHERE FALSE"
 	}
 }
 

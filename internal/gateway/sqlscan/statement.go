@@ -75,6 +75,8 @@ type Statement struct {
 	// UsesDefault is true if it names an object of the default database.
 	// MayUseDefault is true if it calls a function that could be stored there.
 	UsesDefault, MayUseDefault bool
+	// DeletesByAlias is true for a DELETE from several tables, which MySQL refuses without a default database that it could write to.
+	DeletesByAlias bool
 	// Lookups are the tables of information_schema whose rows are spread over the nodes.
 	Lookups []Lookup
 	// Filter, if not nil, lists the only databases whose rows the lookups can return.

@@ -15,6 +15,8 @@ type frame struct {
 	// columns, tables and commonTables say what a comma separates.
 	columns, tables, commonTables bool
 	deleting, renaming, altering  bool
+	// defaultBefore is what UsesDefault was before a DELETE.
+	defaultBefore bool
 	conditions
 }
 
@@ -136,12 +138,16 @@ func (s *scanner) keyword(t, before token) bool {
 	case "DELETE":
 		if before.key != "ON" {
 			s.writes()
-			f.query, f.deleting = true, true
+			s.skip("LOW_PRIORITY", "QUICK", "IGNORE")
+			f.query, f.deleting, f.defaultBefore = true, true, s.UsesDefault
+			s.DeletesByAlias = s.DeletesByAlias || !s.sees("FROM")
 		}
 	case "OF":
 		f.tables = false
 	case "USING":
 		if f.deleting && !s.sees("(") {
+			// What followed FROM were aliases.
+			s.UsesDefault, s.DeletesByAlias = f.defaultBefore, true
 			s.objects()
 		}
 	case "INSERT", "REPLACE":
@@ -257,7 +263,7 @@ func (s *scanner) object() Object {
 	default:
 		s.UsesDefault = true
 	}
-	if object.Database != "" || s.mode.InInformationSchema {
+	if object.Database != "" || s.mode.Default == "information_schema" {
 		s.systemTable(object, Span{start, name.end})
 	}
 	return object

@@ -98,9 +98,9 @@ func (e *Execute) Text(types []byte, index int) (text string, ok bool) {
 
 // fixedSize gives the size of the types whose values carry no length.
 func fixedSize(kind byte) (size uint64, fixed bool) {
-	const tiny, short, long, float, null, int24, year = 0x01, 0x02, 0x03, 0x04, 0x06, 0x09, 0x0d
+	const tiny, short, long, float, nothing, int24, year = 0x01, 0x02, 0x03, 0x04, 0x06, 0x09, 0x0d
 	switch kind {
-	case null:
+	case nothing:
 		return 0, true
 	case tiny:
 		return 1, true

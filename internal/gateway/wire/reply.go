@@ -132,9 +132,23 @@ type Value struct {
 	Null bool
 }
 
+// null stands for a NULL in a text result.
+const null = 0xfb
+
+// AppendRow encodes a row of a text result.
+func AppendRow(to []byte, row []Value) []byte {
+	for _, value := range row {
+		if value.Null {
+			to = append(to, null)
+		} else {
+			to = appendCounted(to, []byte(value.Text))
+		}
+	}
+	return to
+}
+
 // ParseRow decodes a row of a text result.
 func ParseRow(packet []byte, columns int) ([]Value, error) {
-	const null = 0xfb
 	r := reader{data: packet}
 	row := make([]Value, columns)
 	for i := range row {

@@ -1,0 +1,49 @@
+-- Part of a dump as mysqldump writes it on a server with GTIDs, where root made everything.
+/*!40101 SET @OLD_CHARACTER_SET_CLIENT=@@CHARACTER_SET_CLIENT */;
+/*!50503 SET NAMES utf8mb4 */;
+/*!40014 SET @OLD_FOREIGN_KEY_CHECKS=@@FOREIGN_KEY_CHECKS, FOREIGN_KEY_CHECKS=0 */;
+/*!40101 SET @OLD_SQL_MODE=@@SQL_MODE, SQL_MODE='NO_AUTO_VALUE_ON_ZERO' */;
+SET @MYSQLDUMP_TEMP_LOG_BIN = @@SESSION.SQL_LOG_BIN;
+SET @@SESSION.SQL_LOG_BIN= 0;
+SET @@GLOBAL.GTID_PURGED=/*!80000 '+'*/ 'aaaaaaaa-aaaa-aaaa-aaaa-aaaaaaaaaaaa:1-99';
+
+CREATE DATABASE /*!32312 IF NOT EXISTS*/ `billing` /*!40100 DEFAULT CHARACTER SET utf8mb4 */ /*!80016 DEFAULT ENCRYPTION='N' */;
+USE `billing`;
+CREATE TABLE `line` (`id` int NOT NULL AUTO_INCREMENT, `invoice` int, `note` text, `raw` blob, PRIMARY KEY (`id`),
+  FOREIGN KEY (`invoice`) REFERENCES `invoice` (`id`) ON DELETE CASCADE);
+CREATE TABLE `invoice` (`id` int NOT NULL, `total` decimal(10,2), PRIMARY KEY (`id`));
+LOCK TABLES `line` WRITE;
+INSERT INTO `line` VALUES (0,1,'it\'s; FROM other.t 🙂',0x00FF275C),(2,1,NULL,NULL);
+UNLOCK TABLES;
+INSERT INTO `invoice` VALUES (1,9.99);
+DELIMITER ;;
+/*!50003 CREATE*/ /*!50017 DEFINER=`root`@`localhost`*/ /*!50003 TRIGGER `add_line` AFTER INSERT ON `line` FOR EACH ROW BEGIN
+  UPDATE invoice SET total = total + 1 WHERE id = NEW.invoice;
+END */;;
+CREATE DEFINER=`root`@`localhost` FUNCTION `doubled`(n INT) RETURNS int
+BEGIN
+  RETURN n * 2;
+END ;;
+/*!50106 CREATE*/ /*!50117 DEFINER=`root`@`localhost`*/ /*!50106 EVENT `tidy` ON SCHEDULE EVERY 1 DAY STARTS '2037-01-01 00:00:00' DO DELETE FROM line WHERE id < 0 */ ;;
+DELIMITER ;
+
+CREATE DATABASE /*!32312 IF NOT EXISTS*/ `old shop` /*!40100 DEFAULT CHARACTER SET latin1 */;
+USE `old shop`;
+CREATE TABLE `item` (`name` varchar(20)) ENGINE=MyISAM;
+INSERT INTO `item` VALUES ('café');
+DELIMITER ;;
+CREATE DEFINER=`gone`@`10.0.0.%` PROCEDURE `items`() SQL SECURITY INVOKER
+BEGIN
+  SELECT * FROM item;
+END ;;
+DELIMITER ;
+
+USE `billing`;
+/*!50001 CREATE ALGORITHM=UNDEFINED */
+/*!50013 DEFINER=`root`@`localhost` SQL SECURITY DEFINER */
+/*!50001 VIEW `totals` AS select `doubled`(`invoice`.`total`) AS `twice` from `invoice` */;
+
+SET @@SESSION.SQL_LOG_BIN = @MYSQLDUMP_TEMP_LOG_BIN;
+/*!40101 SET SQL_MODE=@OLD_SQL_MODE */;
+/*!40014 SET FOREIGN_KEY_CHECKS=@OLD_FOREIGN_KEY_CHECKS */;
+/*!40101 SET CHARACTER_SET_CLIENT=@OLD_CHARACTER_SET_CLIENT */;
