@@ -93,7 +93,7 @@ func requireAcks(ctx context.Context, s *server, seen *sample, acks int32) error
 	switch {
 	case acks == 0 && seen.waitsForAcks:
 		return s.exec(ctx, "SET GLOBAL rpl_semi_sync_source_enabled = OFF")
-	case acks > 0 && (!seen.waitsForAcks || seen.acks != acks):
+	case acks != seen.Acks:
 		return s.exec(ctx, fmt.Sprintf("SET GLOBAL rpl_semi_sync_source_wait_for_replica_count = %d, GLOBAL rpl_semi_sync_source_enabled = ON", acks))
 	}
 	return nil

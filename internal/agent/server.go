@@ -64,7 +64,6 @@ type sample struct {
 	agentapi.Server
 	readOnly, offline    bool
 	waitsForAcks, acking bool
-	acks                 int32
 	// executed is applied, and holds is that and what waits in the relay log.
 	executed, holds gtid.Set
 	channel
@@ -88,11 +87,14 @@ func (s *server) look(ctx context.Context) (*sample, error) {
 	seen := &sample{channel: channel}
 	err = s.db.QueryRowContext(ctx, `SELECT @@server_uuid, @@version, @@global.gtid_executed, @@super_read_only, @@offline_mode,
 		@@rpl_semi_sync_source_enabled, @@rpl_semi_sync_source_wait_for_replica_count, @@rpl_semi_sync_replica_enabled`,
-	).Scan(&seen.UUID, &seen.Version, &seen.Executed, &seen.readOnly, &seen.offline, &seen.waitsForAcks, &seen.acks, &seen.acking)
+	).Scan(&seen.UUID, &seen.Version, &seen.Executed, &seen.readOnly, &seen.offline, &seen.waitsForAcks, &seen.Acks, &seen.acking)
 	if err != nil {
 		return nil, fmt.Errorf("read server status: %w", err)
 	}
 	seen.Received, seen.LagSeconds = channel.received, channel.lagSeconds
+	if !seen.waitsForAcks {
+		seen.Acks = 0
+	}
 	seen.Following = channel.receiving && channel.applierOn
 	if seen.executed, err = gtid.Parse(seen.Executed); err != nil {
 		return nil, err

@@ -93,6 +93,8 @@ type Server struct {
 	// Executed and Received are GTID sets: applied, and in the relay log.
 	Executed string `json:"executed,omitempty"`
 	Received string `json:"received,omitempty"`
+	// Acks is the number of replicas that its commits wait for.
+	Acks int32 `json:"acks,omitempty"`
 	// Following is true while it both receives and applies.
 	Following  bool  `json:"following,omitempty"`
 	LagSeconds int64 `json:"lagSeconds,omitempty"`

@@ -1,0 +1,104 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/shardwright/shardwright/internal/agentapi"
+)
+
+// needsRebuild says why a member must be cloned, or nothing.
+func (m Member) needsRebuild() string {
+	switch {
+	case !m.up():
+		return ""
+	case m.State.Data == agentapi.Blank:
+		return "it has no data"
+	}
+	return m.State.NeedsRebuild
+}
+
+// StartRebuild has a member cloned from a healthy one, if it needs that. Each
+// attempt takes another donor. It returns the member as it found it.
+func (s Store) StartRebuild(ctx context.Context, name string, attempt int, mibPerSecond int64) (Member, error) {
+	record, members, err := s.Observe(ctx)
+	if err != nil {
+		return Member{}, err
+	}
+	target := find(members, name)
+	if target.needsRebuild() == "" {
+		return target, nil
+	}
+	donors, err := donors(record, members, target)
+	if err != nil {
+		return target, err
+	}
+	if target.State.Data != agentapi.Blank {
+		if err := s.proveDispensable(ctx, record, members, name); err != nil {
+			return target, err
+		}
+	}
+	call, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	return target, s.Agents.Rebuild(call, target.Peer, agentapi.Rebuild{
+		Epoch: record.Epoch, ServerUUID: target.State.Server.UUID, Donor: donors[attempt%len(donors)].Peer, MiBPerSecond: mibPerSecond,
+	})
+}
+
+// donors lists the members that target can be cloned from: replicas first, to spare the primary.
+func donors(record Record, members []Member, target Member) ([]Member, error) {
+	if err := record.settled(); err != nil {
+		return nil, err
+	}
+	primary := find(members, record.Term.Primary)
+	if !primary.canLead(record.Term) {
+		return nil, fmt.Errorf("primary %s is not there to catch up with", primary.Name)
+	}
+	replicas := slices.DeleteFunc(slices.Clone(members), func(m Member) bool {
+		return m.Name == primary.Name || m.Name == target.Name || !m.healthyIn(record.Term) || m.leaving()
+	})
+	return append(replicas, primary), nil
+}
+
+// ProveDispensable returns nil if a majority of voters, without the named member, hold every acknowledged write.
+func (s Store) ProveDispensable(ctx context.Context, name string) error {
+	record, members, err := s.Observe(ctx)
+	if err != nil {
+		return err
+	}
+	return s.proveDispensable(ctx, record, members, name)
+}
+
+func (s Store) proveDispensable(ctx context.Context, record Record, members []Member, name string) error {
+	others := slices.DeleteFunc(slices.Clone(voters(members, record.Term)), func(m Member) bool { return m.Name == name })
+	if name == record.Term.Primary {
+		return fmt.Errorf("%s is the primary", name)
+	}
+	if err := s.barrier(ctx, record, members, others, record.Term.Majority()); err != nil {
+		return fmt.Errorf("the data of %s is kept until a majority holds every acknowledged write: %w", name, err)
+	}
+	return nil
+}
+
+// barrier returns nil once need of group have applied all that the primary had committed when members were observed.
+func (s Store) barrier(ctx context.Context, record Record, members, group []Member, need int) error {
+	if err := CheckInForce(record, members); err != nil {
+		return err
+	}
+	primary := find(members, record.Term.Primary)
+	behind := fmt.Errorf("only %d members can hold it", len(group))
+	for _, m := range group {
+		if !m.healthyIn(record.Term) {
+			behind = fmt.Errorf("%s is not healthy", m.Name)
+		} else if _, err := s.catchUp(ctx, m, primary.State.Server.Executed, warmUpTimeout); err != nil {
+			behind = err
+		} else {
+			need--
+		}
+	}
+	if need > 0 {
+		return behind
+	}
+	return nil
+}
