@@ -33,10 +33,10 @@ install_conda() {
 install_deb() {
 	command -v apt-get >/dev/null || { link_host "$@"; return; }
 	# Private package lists let an ordinary user refresh them.
-	local apt=(apt-get -qq -o "Dir::State::Lists=$tools/apt" -o "Dir::Cache=$tools/apt" -o "APT::Sandbox::User=$(id -un)")
+	local apt=(apt-get -qq -o "Dir::State::Lists=$tools/apt/lists" -o "Dir::Cache=$tools/apt" -o "APT::Sandbox::User=$(id -un)")
 	local packages archive program
 	if [[ -z $(find "$tools/apt/updated" -mmin -60 2>/dev/null) ]]; then
-		mkdir -p "$tools/apt/partial" "$tools/apt/archives/partial"
+		mkdir -p "$tools/apt/lists/partial" "$tools/apt/archives/partial"
 		"${apt[@]}" update 2> >(grep -v '^rm: ' >&2)
 		touch "$tools/apt/updated"
 	fi
