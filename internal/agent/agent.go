@@ -41,21 +41,22 @@ type agent struct {
 	releases sync.WaitGroup
 
 	// mu guards what follows, and is never held over a call to mysqld or a peer.
-	mu       sync.Mutex
-	record   record
-	server   *server
-	sample   *sample
-	members  []agentapi.Peer
-	stopping bool
-	problem  string
-	build    string
-	follower follower
-	promise  promise
-	lease    *lease
-	sequence int64
-	gate     gate
-	clone    *clone
-	report   report
+	mu          sync.Mutex
+	record      record
+	server      *server
+	sample      *sample
+	members     []agentapi.Peer
+	stopping    bool
+	problem     string
+	build       string
+	follower    follower
+	promise     promise
+	lease       *lease
+	sequence    int64
+	gate        gate
+	clone       *clone
+	failedDonor string
+	report      report
 }
 
 // Run serves until ctx ends and mysqld has stopped.

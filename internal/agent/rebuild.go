@@ -100,6 +100,9 @@ func (a *agent) runClone(s *server, in agentapi.Rebuild) error {
 
 func (a *agent) finishClone(s *server, err error) {
 	a.update(func() {
+		if a.failedDonor = ""; err != nil {
+			a.failedDonor = a.clone.Donor.Name
+		}
 		a.clone, a.sample = nil, nil
 		if err == nil {
 			err = a.amend(func(r *record) error {

@@ -37,6 +37,7 @@ func (a *agent) state() agentapi.State {
 		Errant:       a.follower.errant,
 		NeedsRebuild: a.follower.needsRebuild,
 		Problem:      a.problem,
+		FailedDonor:  a.failedDonor,
 	}
 	if a.sample != nil && time.Since(a.server.answeredAt) < agentapi.Lease {
 		state.Server = new(a.sample.Server)

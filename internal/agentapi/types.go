@@ -79,6 +79,8 @@ type State struct {
 	// Problem is the last error that kept the member from doing what it was told.
 	Problem string         `json:"problem,omitempty"`
 	Clone   *CloneProgress `json:"clone,omitempty"`
+	// FailedDonor is the donor of the last clone, if that failed.
+	FailedDonor string `json:"failedDonor,omitempty"`
 }
 
 // Healthy reports whether the member holds sound data and keeps it up to date.
@@ -105,6 +107,10 @@ type CloneProgress struct {
 	Donor      string `json:"donor"`
 	BytesDone  int64  `json:"bytesDone"`
 	BytesTotal int64  `json:"bytesTotal"`
+}
+
+func (p CloneProgress) String() string {
+	return fmt.Sprintf("cloning from %s: %d of %d MiB", p.Donor, p.BytesDone>>20, p.BytesTotal>>20)
 }
 
 // Peer is a member with the address of its pod, if that is known.

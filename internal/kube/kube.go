@@ -8,11 +8,14 @@ import (
 	"fmt"
 	"log/slog"
 	"reflect"
+	"strconv"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
@@ -96,6 +99,18 @@ func UpdateStatus[T any, P object[T]](ctx context.Context, c client.Client, ref 
 	return latest, err
 }
 
+// SetCondition sets one condition, on one line and of bounded length.
+func SetCondition(conditions *[]metav1.Condition, generation int64, kind string, good bool, reason, message string) {
+	status := metav1.ConditionFalse
+	if good {
+		status = metav1.ConditionTrue
+	}
+	meta.SetStatusCondition(conditions, metav1.Condition{
+		Type: kind, Status: status, Reason: reason, ObservedGeneration: generation,
+		Message: fmt.Sprintf("%.2000s", strings.ReplaceAll(message, "\n", "; ")),
+	})
+}
+
 // Patch sends what change does to an object's metadata, and nothing else of it.
 func Patch(ctx context.Context, c client.Client, object client.Object, change func(), opts ...client.MergeFromOption) error {
 	before := object.DeepCopyObject().(client.Object)
@@ -104,6 +119,13 @@ func Patch(ctx context.Context, c client.Client, object client.Object, change fu
 		return nil
 	}
 	return c.Patch(ctx, object, client.MergeFromWithOptions(before, opts...))
+}
+
+// CancelGeneration keeps operations from carrying out a generation, until it is resumed or the spec is edited.
+func CancelGeneration(ctx context.Context, c client.Client, cluster *api.SQLCluster, generation int64) error {
+	return Patch(ctx, c, cluster, func() {
+		metav1.SetMetaDataAnnotation(&cluster.ObjectMeta, api.AnnotationCancelled, strconv.FormatInt(generation, 10))
+	})
 }
 
 // Delete removes exactly the given incarnation of an object, if it is still there.

@@ -57,6 +57,20 @@ func PodReady(pod *corev1.Pod) bool {
 
 const imageNotFound = "image not found"
 
+// What a pod that needs only time is said to be doing.
+const (
+	noPod       = "it has no pod"
+	podEnding   = "its pod is being deleted"
+	podStarting = "its pod is starting"
+	// ServerStarting is for a pod that runs and does not answer yet.
+	ServerStarting = "mysqld is not answering yet"
+)
+
+// OnItsWay reports whether a pod's trouble is expected to pass by itself.
+func OnItsWay(trouble string) bool {
+	return slices.Contains([]string{noPod, podEnding, podStarting, ServerStarting}, trouble)
+}
+
 // WaitsForImage reports whether a pod cannot start because of its image.
 func WaitsForImage(pod *corev1.Pod) bool { return strings.HasPrefix(PodTrouble(pod), imageNotFound) }
 
@@ -64,9 +78,9 @@ func WaitsForImage(pod *corev1.Pod) bool { return strings.HasPrefix(PodTrouble(p
 func PodTrouble(pod *corev1.Pod) string {
 	switch {
 	case pod == nil:
-		return "it has no pod"
+		return noPod
 	case pod.DeletionTimestamp != nil:
-		return "its pod is being deleted"
+		return podEnding
 	}
 	for _, condition := range pod.Status.Conditions {
 		if condition.Type == corev1.PodScheduled && condition.Status == corev1.ConditionFalse {
@@ -91,7 +105,13 @@ func PodTrouble(pod *corev1.Pod) string {
 		}
 	}
 	if pod.Status.Phase != corev1.PodRunning {
-		return "its pod is starting"
+		return podStarting
 	}
 	return ""
+}
+
+// Broken reports whether Kubernetes cannot get a pod to run.
+func Broken(pod *corev1.Pod) bool {
+	trouble := PodTrouble(pod)
+	return trouble != "" && !OnItsWay(trouble)
 }

@@ -66,10 +66,7 @@ func create(o Observed) Operation {
 
 // restartBroken undoes a bad image or size before anything that needs the store to be up.
 func restartBroken(o Observed) Operation {
-	return on(o.outdated(func(pod *corev1.Pod) bool {
-		return pod.Status.Phase == corev1.PodPending || !kube.PodReady(pod) && kube.PodTrouble(pod) != ""
-	}),
-		api.Upgrade, "%s has a pod that is not running on its old settings")
+	return on(o.outdated(kube.Broken), api.Upgrade, "%s has a pod that cannot run on its old settings")
 }
 
 func upgrade(o Observed) Operation {
@@ -97,7 +94,7 @@ func (o Observed) outdated(match func(*corev1.Pod) bool) []string {
 
 func reconfigure(o Observed) Operation {
 	cause := o.drift()
-	if cause == "" && o.published() != o.Cluster.Status.Published {
+	if cause == "" && !o.SettingsPublished() {
 		cause = "settings, accounts or passwords have changed"
 	}
 	if cause == "" {

@@ -70,13 +70,14 @@ func Published(cluster *api.SQLCluster, secretVersions []string) string {
 	})
 }
 
-func (o Observed) published() string {
+// SettingsPublished reports whether the metadata database has the accepted settings and the present passwords.
+func (o Observed) SettingsPublished() bool {
 	var versions []string
 	for _, key := range objects.PasswordSecrets(o.Cluster.Name, o.spec()) {
 		secret, _ := o.secret(key.Name)
 		versions = append(versions, secret.ResourceVersion)
 	}
-	return Published(o.Cluster, versions)
+	return Published(o.Cluster, versions) == o.Cluster.Status.Published
 }
 
 // RenewAt is when the cluster's certificate is due.

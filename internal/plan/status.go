@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -23,6 +22,21 @@ const (
 	longestRetry  = 2 * time.Minute
 )
 
+// Reasons of the Ready condition that need a person.
+const (
+	ReasonStoreLost       = "StoreLost"
+	ReasonDeletionHeld    = "DeletionHeld"
+	ReasonPaused          = "Paused"
+	ReasonInvalidSpec     = "InvalidSpec"
+	ReasonOperationFailed = "OperationFailed"
+	ReasonBlocked         = "Blocked"
+)
+
+// NeedsPerson reports whether a cluster that is not ready for this reason is likely to stay so.
+func NeedsPerson(reason string) bool {
+	return slices.Contains([]string{ReasonStoreLost, ReasonDeletionHeld, ReasonPaused, ReasonInvalidSpec, ReasonOperationFailed, ReasonBlocked}, reason)
+}
+
 // Hold is why the next operation must not start now. Its Reason is empty if it may.
 type Hold struct {
 	Reason, Message string
@@ -35,10 +49,11 @@ func HoldOf(o Observed) Hold {
 	cluster, last := o.Cluster, o.Cluster.Status.LastOperation
 	deleting := cluster.DeletionTimestamp != nil
 	switch {
+	case cluster.Status.Accepted == nil:
 	case deleting && cluster.Spec.DeletionPolicy == api.DoNotTerminate:
-		return Hold{Reason: "DeletionHeld", Message: "spec.deletionPolicy is DoNotTerminate; change it to let the deletion go on"}
+		return Hold{Reason: ReasonDeletionHeld, Message: "spec.deletionPolicy is DoNotTerminate; change it to let the deletion go on"}
 	case !deleting && cluster.Spec.Paused:
-		return Hold{Reason: "Paused", Message: "spec.paused is set"}
+		return Hold{Reason: ReasonPaused, Message: "spec.paused is set"}
 	case !deleting && Cancelled(cluster):
 		return Hold{Reason: "Cancelled", Message: fmt.Sprintf("generation %d was cancelled; edit the spec, or run `shardwright resume %s`", cluster.Generation, cluster.Name)}
 	case last != nil && last.Failures > 0 && last.Generation == cluster.Status.Accepted.Generation:
@@ -69,14 +84,7 @@ func Describe(o Observed, s Situation) {
 	status := &cluster.Status
 	status.ObservedGeneration = cluster.Generation
 	set := func(kind string, good bool, reason, message string) {
-		value := metav1.ConditionFalse
-		if good {
-			value = metav1.ConditionTrue
-		}
-		meta.SetStatusCondition(&status.Conditions, metav1.Condition{
-			Type: kind, Status: value, Reason: reason, ObservedGeneration: cluster.Generation,
-			Message: fmt.Sprintf("%.2000s", strings.ReplaceAll(message, "\n", "; ")),
-		})
+		kube.SetCondition(&status.Conditions, cluster.Generation, kind, good, reason, message)
 	}
 
 	if s.Invalid != nil {
@@ -107,18 +115,18 @@ func summarise(o Observed, s Situation) (phase api.Phase, reason, message string
 
 	switch {
 	case lost != "" && phase != api.Deleting:
-		return api.Failed, "StoreLost", lost
+		return api.Failed, ReasonStoreLost, lost
 	case status.Accepted == nil || s.Invalid != nil && status.Accepted.Generation != o.Cluster.Generation:
-		return phase, "InvalidSpec", s.Invalid.Error()
+		return phase, ReasonInvalidSpec, s.Invalid.Error()
 	case working == "":
 		reason, message = o.outage()
 		return phase, reason, message
 	case s.Hold.Reason != "" && s.Hold.Until.IsZero() && status.Operation == nil:
 		return o.phaseDuring(""), s.Hold.Reason, s.Hold.Message
 	case retrying && last.Outcome == api.Errored && status.Operation == nil && phase != api.Deleting:
-		return api.Failed, "OperationFailed", string(last.Type) + ": " + last.Message
+		return api.Failed, ReasonOperationFailed, string(last.Type) + ": " + last.Message
 	case retrying && last.Outcome == api.Blocked:
-		return phase, "Blocked", last.Message
+		return phase, ReasonBlocked, last.Message
 	case s.Unstarted != nil:
 		return phase, "TemporalUnavailable", fmt.Sprintf("%s waits for Temporal: %s", working, s.Unstarted)
 	case status.Operation == nil:
@@ -139,7 +147,7 @@ func (o Observed) phaseDuring(op api.OperationType) api.Phase {
 		return api.Upgrading
 	case op == api.Reconfigure:
 		return api.Reconfiguring
-	case o.spec().Locked && o.published() == o.Cluster.Status.Published:
+	case o.spec().Locked && o.SettingsPublished():
 		return api.Locked
 	}
 	return api.Running

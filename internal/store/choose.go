@@ -112,9 +112,9 @@ func absence(term agentapi.Term, m Member) string {
 	return ""
 }
 
-// BestRemaining is the choice of a forced promotion: the intact member with
+// bestRemaining is the choice of a forced promotion: the intact member with
 // the most of the store's history, whether or not that is all of it.
-func BestRemaining(term agentapi.Term, members []Member, name string, epoch int64) (agentapi.Term, error) {
+func bestRemaining(term agentapi.Term, members []Member, name string, epoch int64) (agentapi.Term, error) {
 	if answering := count(voters(members, term), func(m Member) bool { return m.State != nil }); answering < term.Majority() {
 		return agentapi.Term{}, fmt.Errorf("%d of its %d pods answer, and %d must: delete the claims and pods of members that are gone for good, so that they come back blank",
 			answering, term.Voters, term.Majority())

@@ -64,10 +64,14 @@ type Diagnosis struct {
 // caller's own word: only on that of replicas which no longer hear their primary.
 func Diagnose(v View) Diagnosis {
 	if epoch, _, err := remembered(v.Members); epoch > v.Epoch && v.Running == "" {
+		d := Diagnosis{Condition: Promoting, Remedy: Adopt, Cause: "its members know a later epoch than its record"}
 		if err != nil {
-			return Diagnosis{Condition: Starting, Cause: err.Error()}
+			d.Remedy, d.Cause = "", err.Error()
 		}
-		return Diagnosis{Condition: Starting, Remedy: Adopt, Cause: "its members know a later epoch than its record"}
+		if count(v.Members, func(m Member) bool { return m.State != nil && m.State.Serving }) > 0 {
+			d.Condition = Serving
+		}
+		return d
 	}
 	if v.Term.Epoch == 0 {
 		return diagnoseNew(v)
@@ -150,14 +154,9 @@ func diagnoseLost(v View, primary Member, cause string) Diagnosis {
 
 func diagnoseServing(v View, primary Member) Diagnosis {
 	d := Diagnosis{Condition: Serving}
-	if primary.leaving() {
-		d.Switch = Switch{Epoch: v.Epoch, EndBlockers: primary.State.Stopping}
-		for _, m := range v.Members {
-			if m.healthyIn(v.Term) && !m.leaving() {
-				d.Switch.To = append(d.Switch.To, m.Name)
-			}
-		}
-		if _, err := Successor(v.Record, v.Members, d.Switch.To); err == nil {
+	if primary.leaving() || primary.Cordoned {
+		d.Switch = Switch{Epoch: v.Epoch, EndBlockers: primary.leaving(), To: refuges(v, primary)}
+		if _, err := Successor(v.Record, v.Members, d.Switch.To); err == nil && len(d.Switch.To) > 0 {
 			d.Remedy, d.Cause = Switchover, fmt.Sprintf("the pod or host of primary %s is going away", primary.Name)
 			return d
 		}
@@ -172,6 +171,24 @@ func diagnoseServing(v View, primary Member) Diagnosis {
 		d.Remedy, d.Base, d.Cause = Reaffirm, executed.String(), "the primary holds transactions of another server"
 	}
 	return d
+}
+
+// refuges are the replicas that will outlast a primary on its way out. For one that is ending now, a cordoned host will do.
+func refuges(v View, primary Member) []string {
+	var safe, cordoned []string
+	for _, m := range voters(v.Members, v.Term) {
+		switch {
+		case m.Name == primary.Name || !m.healthyIn(v.Term) || m.leaving():
+		case m.Cordoned:
+			cordoned = append(cordoned, m.Name)
+		default:
+			safe = append(safe, m.Name)
+		}
+	}
+	if len(safe) == 0 && primary.leaving() {
+		return cordoned
+	}
+	return safe
 }
 
 // NextRebuild returns the member to clone next, and why. A donor serves one clone at a time, so there is one per store.

@@ -35,31 +35,28 @@ func (s Store) ForceFailover(ctx context.Context, seen int64, member string) (ag
 	if err != nil {
 		return agentapi.Term{}, err
 	}
-	if err := CheckForced(record, members); err != nil {
-		return agentapi.Term{}, err
-	}
-	if _, err := BestRemaining(record.Term, members, member, 0); err != nil {
+	if _, err := CheckForced(record, members, member); err != nil {
 		return agentapi.Term{}, err
 	}
 	if record, err = s.Ledger.Update(ctx, claim(seen)); err != nil {
 		return agentapi.Term{}, err
 	}
-	term, err := BestRemaining(record.Term, s.fence(ctx, members, agentapi.Fence{Epoch: record.Epoch}, nil), member, record.Epoch)
+	term, err := bestRemaining(record.Term, s.fence(ctx, members, agentapi.Fence{Epoch: record.Epoch}, nil), member, record.Epoch)
 	if err != nil {
 		return agentapi.Term{}, err
 	}
 	return term, s.install(ctx, term, members)
 }
 
-// CheckForced refuses a forced promotion that nobody can need.
-func CheckForced(record Record, members []Member) error {
+// CheckForced returns the term that a forced promotion would begin, and refuses one that nobody can need.
+func CheckForced(record Record, members []Member, member string) (agentapi.Term, error) {
 	if record.Term.Epoch == 0 {
-		return errors.New("it has never had a primary")
+		return agentapi.Term{}, errors.New("it has never had a primary")
 	}
 	if primary := find(members, record.Term.Primary); primary.State != nil && primary.State.Serving {
-		return fmt.Errorf("%s is serving: use a switchover", primary.Name)
+		return agentapi.Term{}, fmt.Errorf("%s is serving: use a switchover", primary.Name)
 	}
-	return nil
+	return bestRemaining(record.Term, members, member, record.Epoch+1)
 }
 
 func (s Store) fence(ctx context.Context, members []Member, fence agentapi.Fence, enough func([]Member) bool) []Member {

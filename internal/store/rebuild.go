@@ -19,30 +19,29 @@ func (m Member) needsRebuild() string {
 	return m.State.NeedsRebuild
 }
 
-// StartRebuild has a member cloned from a healthy one, if it needs that. Each
-// attempt takes another donor. It returns the member as it found it.
-func (s Store) StartRebuild(ctx context.Context, name string, attempt int, mibPerSecond int64) (Member, error) {
+// StartRebuild has a member cloned if it needs that. It returns the member as it
+// found it, and the donor if a clone began. A donor whose clone failed is tried last.
+func (s Store) StartRebuild(ctx context.Context, name string, mibPerSecond int64) (target Member, donor string, err error) {
 	record, members, err := s.Observe(ctx)
 	if err != nil {
-		return Member{}, err
+		return Member{}, "", err
 	}
-	target := find(members, name)
-	if target.needsRebuild() == "" {
-		return target, nil
+	if target = find(members, name); target.needsRebuild() == "" {
+		return target, "", nil
 	}
 	donors, err := donors(record, members, target)
+	if err == nil && target.State.Data != agentapi.Blank {
+		err = s.proveDispensable(ctx, record, members, name)
+	}
 	if err != nil {
-		return target, err
+		return target, "", err
 	}
-	if target.State.Data != agentapi.Blank {
-		if err := s.proveDispensable(ctx, record, members, name); err != nil {
-			return target, err
-		}
-	}
+	failed := slices.IndexFunc(donors, func(m Member) bool { return m.Name == target.State.FailedDonor })
+	from := donors[(failed+1)%len(donors)]
 	call, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	return target, s.Agents.Rebuild(call, target.Peer, agentapi.Rebuild{
-		Epoch: record.Epoch, ServerUUID: target.State.Server.UUID, Donor: donors[attempt%len(donors)].Peer, MiBPerSecond: mibPerSecond,
+	return target, from.Name, s.Agents.Rebuild(call, target.Peer, agentapi.Rebuild{
+		Epoch: record.Epoch, ServerUUID: target.State.Server.UUID, Donor: from.Peer, MiBPerSecond: mibPerSecond,
 	})
 }
 
@@ -61,11 +60,14 @@ func donors(record Record, members []Member, target Member) ([]Member, error) {
 	return append(replicas, primary), nil
 }
 
-// ProveDispensable returns nil if a majority of voters, without the named member, hold every acknowledged write.
-func (s Store) ProveDispensable(ctx context.Context, name string) error {
+// ProveReplaceable returns nil if the named member is still down, and a majority of voters hold every acknowledged write without it.
+func (s Store) ProveReplaceable(ctx context.Context, name string) error {
 	record, members, err := s.Observe(ctx)
 	if err != nil {
 		return err
+	}
+	if find(members, name).up() {
+		return fmt.Errorf("%s is up again", name)
 	}
 	return s.proveDispensable(ctx, record, members, name)
 }
@@ -101,4 +103,9 @@ func (s Store) barrier(ctx context.Context, record Record, members, group []Memb
 		return behind
 	}
 	return nil
+}
+
+// CheckWhole returns nil if every voter is healthy and has caught up, so that one of them can be spared.
+func (s Store) CheckWhole(ctx context.Context, record Record, members []Member) error {
+	return s.barrier(ctx, record, members, voters(members, record.Term), int(record.Term.Voters))
 }

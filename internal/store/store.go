@@ -58,8 +58,8 @@ type Member struct {
 	agentapi.Peer
 	// State is nil if the agent did not answer.
 	State *agentapi.State
-	// Leaving is true if its pod is being deleted or its host is cordoned.
-	Leaving bool
+	// Leaving is true if its pod is being deleted, and Cordoned if its host is about to be drained.
+	Leaving, Cordoned bool
 }
 
 func (m Member) up() bool { return m.State != nil && m.State.Server != nil }
@@ -167,7 +167,7 @@ func gather(ctx context.Context, members []Member, call func(context.Context, ag
 	var pending sync.WaitGroup
 	result := make([]Member, len(members))
 	for i, m := range members {
-		result[i] = Member{Peer: m.Peer, Leaving: m.Leaving}
+		result[i] = Member{Peer: m.Peer}
 		pending.Go(func() {
 			if state, err := call(calls, m.Peer); err == nil {
 				answers <- answer{i, &state}
