@@ -48,7 +48,7 @@ type SQLClusterSpec struct {
 	// +kubebuilder:validation:MaxLength=512
 	// +kubebuilder:validation:Pattern=`^[a-zA-Z0-9][a-zA-Z0-9._:/@-]*$`
 	Image string `json:"image,omitempty"`
-	// +kubebuilder:default={}
+	// +kubebuilder:default={shared: false}
 	// +optional
 	MetadataStore MetadataStoreSpec `json:"metadataStore"`
 	// +kubebuilder:default={}
@@ -115,7 +115,7 @@ type StorageSpec struct {
 	// +kubebuilder:default=3
 	// +kubebuilder:validation:Enum=1;3;5
 	Members int32 `json:"members,omitempty"`
-	// +kubebuilder:default={}
+	// +kubebuilder:default={size: "10Gi"}
 	// +optional
 	Volume Volume `json:"volume"`
 	// +optional
@@ -142,10 +142,12 @@ type Group struct {
 
 // Volume describes the claim of each member.
 //
-// +kubebuilder:validation:XValidation:rule="quantity(string(self.size)).compareTo(quantity(string(oldSelf.size))) == 0",message="size cannot be changed after creation"
-// +kubebuilder:validation:XValidation:rule="self.?storageClassName == oldSelf.?storageClassName",message="storageClassName cannot be changed after creation"
+// +kubebuilder:validation:XValidation:rule="(has(self.storageClassName) ? self.storageClassName : '') == (has(oldSelf.storageClassName) ? oldSelf.storageClassName : '')",message="storageClassName cannot be changed after creation"
 type Volume struct {
 	// +kubebuilder:default="10Gi"
+	// +kubebuilder:validation:XIntOrString
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="quantity(string(self)).compareTo(quantity(string(oldSelf))) == 0",message="cannot be changed after creation"
 	// +kubebuilder:validation:XValidation:rule="quantity(string(self)).compareTo(quantity('1G')) >= 0",message="must be at least 1G"
 	// +optional
 	Size resource.Quantity `json:"size,omitzero"`

@@ -234,7 +234,8 @@ spec:
                 description: Locked refuses client traffic, and restarts nothing.
                 type: boolean
               metadataStore:
-                default: {}
+                default:
+                  shared: false
                 description: MetadataStoreSpec describes the store of the metadata
                   database.
                 properties:
@@ -286,9 +287,13 @@ spec:
                         - type: integer
                         - type: string
                         default: 10Gi
+                        maxLength: 32
                         pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                         x-kubernetes-int-or-string: true
                         x-kubernetes-validations:
+                        - message: cannot be changed after creation
+                          rule: quantity(string(self)).compareTo(quantity(string(oldSelf)))
+                            == 0
                         - message: must be at least 1G
                           rule: quantity(string(self)).compareTo(quantity('1G')) >=
                             0
@@ -300,11 +305,10 @@ spec:
                         type: string
                     type: object
                     x-kubernetes-validations:
-                    - message: size cannot be changed after creation
-                      rule: quantity(string(self.size)).compareTo(quantity(string(oldSelf.size)))
-                        == 0
                     - message: storageClassName cannot be changed after creation
-                      rule: self.?storageClassName == oldSelf.?storageClassName
+                      rule: '(has(self.storageClassName) ? self.storageClassName :
+                        '''') == (has(oldSelf.storageClassName) ? oldSelf.storageClassName
+                        : '''')'
                 type: object
                 x-kubernetes-validations:
                 - message: 'a shared metadata database lives on storage node 0: remove
@@ -392,7 +396,8 @@ spec:
                         type: object
                     type: object
                   volume:
-                    default: {}
+                    default:
+                      size: 10Gi
                     description: Volume describes the claim of each member.
                     properties:
                       size:
@@ -400,9 +405,13 @@ spec:
                         - type: integer
                         - type: string
                         default: 10Gi
+                        maxLength: 32
                         pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                         x-kubernetes-int-or-string: true
                         x-kubernetes-validations:
+                        - message: cannot be changed after creation
+                          rule: quantity(string(self)).compareTo(quantity(string(oldSelf)))
+                            == 0
                         - message: must be at least 1G
                           rule: quantity(string(self)).compareTo(quantity('1G')) >=
                             0
@@ -414,11 +423,10 @@ spec:
                         type: string
                     type: object
                     x-kubernetes-validations:
-                    - message: size cannot be changed after creation
-                      rule: quantity(string(self.size)).compareTo(quantity(string(oldSelf.size)))
-                        == 0
                     - message: storageClassName cannot be changed after creation
-                      rule: self.?storageClassName == oldSelf.?storageClassName
+                      rule: '(has(self.storageClassName) ? self.storageClassName :
+                        '''') == (has(oldSelf.storageClassName) ? oldSelf.storageClassName
+                        : '''')'
                 type: object
             type: object
           status:

@@ -131,9 +131,13 @@ spec:
                     - type: integer
                     - type: string
                     default: 10Gi
+                    maxLength: 32
                     pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
+                    - message: cannot be changed after creation
+                      rule: quantity(string(self)).compareTo(quantity(string(oldSelf)))
+                        == 0
                     - message: must be at least 1G
                       rule: quantity(string(self)).compareTo(quantity('1G')) >= 0
                   storageClassName:
@@ -144,11 +148,10 @@ spec:
                     type: string
                 type: object
                 x-kubernetes-validations:
-                - message: size cannot be changed after creation
-                  rule: quantity(string(self.size)).compareTo(quantity(string(oldSelf.size)))
-                    == 0
                 - message: storageClassName cannot be changed after creation
-                  rule: self.?storageClassName == oldSelf.?storageClassName
+                  rule: '(has(self.storageClassName) ? self.storageClassName : '''')
+                    == (has(oldSelf.storageClassName) ? oldSelf.storageClassName :
+                    '''')'
             required:
             - bootstrap
             - cluster
