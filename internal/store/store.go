@@ -149,9 +149,7 @@ func (s Store) install(ctx context.Context, term agentapi.Term, members []Member
 	assignment := agentapi.Assignment{Term: term, Peers: peersOf(members)}
 	gather(ctx, members, func(ctx context.Context, to agentapi.Peer) (agentapi.State, error) {
 		return agentapi.State{}, s.Agents.Assign(ctx, to, assignment)
-	}, func(told []Member) bool {
-		return find(told, term.Primary).State != nil && count(told, func(m Member) bool { return m.State != nil }) >= term.Majority()
-	})
+	}, nil)
 	return nil
 }
 
