@@ -144,7 +144,9 @@ func (a *Activities) PublishSettings(ctx context.Context, in Step) error {
 		} else if !cluster.Status.Created {
 			return notReady("%s", unusable)
 		}
-		_, err := a.setStatus(ctx, in, func(status *api.SQLClusterStatus) { status.Published = plan.Published(cluster, versions) })
+		_, err := a.setStatus(ctx, in, func(status *api.SQLClusterStatus) {
+			status.Published, status.Locked = plan.Published(cluster, versions), spec.Locked
+		})
 		return err
 	})
 }

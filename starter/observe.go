@@ -53,8 +53,16 @@ func secretNames(cluster *api.SQLCluster) []string {
 	return slices.Compact(names)
 }
 
-// observe gathers what exists of a cluster from the cache. The objects are the cache's own, and must not be changed.
-func observe(ctx context.Context, cache client.Reader, cluster *api.SQLCluster) (plan.Observed, error) {
+// Indexes passes each index that Observe needs to add.
+func Indexes(add func(kind client.Object, field string, values client.IndexerFunc)) {
+	for kind := range childKinds() {
+		add(kind, byCluster, func(child client.Object) []string { return []string{child.GetLabels()[api.LabelCluster]} })
+	}
+	add(&api.SQLCluster{}, bySecret, func(cluster client.Object) []string { return secretNames(cluster.(*api.SQLCluster)) })
+}
+
+// Observe gathers what exists of a cluster from the cache. The objects are the cache's own, and must not be changed.
+func Observe(ctx context.Context, cache client.Reader, cluster *api.SQLCluster) (plan.Observed, error) {
 	o := plan.Observed{Cluster: cluster, Now: time.Now()}
 	for _, list := range childKinds() {
 		err := cache.List(ctx, list, client.InNamespace(cluster.Namespace), client.MatchingFields{byCluster: cluster.Name}, client.UnsafeDisableDeepCopy)

@@ -40,15 +40,14 @@ type watcher struct {
 
 func addWatcher(ctx context.Context, manager ctrl.Manager, opts Options) error {
 	w := &watcher{Options: opts, cache: manager.GetClient(), live: opts.Activities.Kube}
-	clusterOf := func(child client.Object) []string { return []string{child.GetLabels()[api.LabelCluster]} }
-	err := manager.GetFieldIndexer().IndexField(ctx, &api.SQLCluster{}, bySecret, func(cluster client.Object) []string {
-		return secretNames(cluster.(*api.SQLCluster))
+	var err error
+	Indexes(func(kind client.Object, field string, values client.IndexerFunc) {
+		err = errors.Join(err, manager.GetFieldIndexer().IndexField(ctx, kind, field, values))
 	})
 	builder := ctrl.NewControllerManagedBy(manager).Named("watcher").For(&api.SQLCluster{}).
 		WithOptions(controller.Options{MaxConcurrentReconciles: concurrentClusters}).
 		Watches(secretMetadata(), handler.EnqueueRequestsFromMapFunc(w.usersOf))
 	for kind := range childKinds() {
-		err = errors.Join(err, manager.GetFieldIndexer().IndexField(ctx, kind, byCluster, clusterOf))
 		builder = builder.Watches(kind, byLabel(api.LabelCluster))
 	}
 	return errors.Join(err, builder.Complete(w))
@@ -96,7 +95,7 @@ func (w *watcher) pass(ctx context.Context, cluster *api.SQLCluster) (time.Durat
 	if err != nil {
 		return 0, err
 	}
-	o, err := observe(ctx, w.cache, cluster)
+	o, err := Observe(ctx, w.cache, cluster)
 	if err != nil {
 		return 0, err
 	}

@@ -147,7 +147,7 @@ func (o Observed) phaseDuring(op api.OperationType) api.Phase {
 		return api.Upgrading
 	case op == api.Reconfigure:
 		return api.Reconfiguring
-	case o.spec().Locked && o.SettingsPublished():
+	case o.Cluster.Status.Locked:
 		return api.Locked
 	}
 	return api.Running

@@ -75,6 +75,8 @@ type SQLClusterStatus struct {
 	Epoch int64 `json:"epoch,omitempty"`
 	// Published identifies the settings and account Secrets that the gateways have taken up.
 	Published string `json:"published,omitempty"`
+	// Locked is true if those settings refuse client traffic.
+	Locked bool `json:"locked,omitempty"`
 }
 
 // AcceptedSpec is a snapshot of a spec that passed every check.

@@ -548,6 +548,9 @@ spec:
                 - outcome
                 - type
                 type: object
+              locked:
+                description: Locked is true if those settings refuse client traffic.
+                type: boolean
               nodes:
                 description: Nodes is the number of storage nodes that are registered
                   in the metadata database.
