@@ -73,7 +73,7 @@ func startNamespaces(c checkout) (*initProcess, error) {
 	if err != nil {
 		return nil, err
 	}
-	return startInit(stateDir+"/sandbox", "_node")
+	return startInit(stateDir+"/sandbox", "_node", string(c), "mounted")
 }
 
 // open waits for the node, then offers its ports and the holder's socket.

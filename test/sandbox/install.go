@@ -78,11 +78,14 @@ func applyDefinitions(c checkout) error {
 // awaitRollout returns when the new pods are ready and the old ones, which could still take tasks, are gone.
 func awaitRollout() error {
 	namespace := "--namespace=" + releaseNamespace
-	if _, err := run("kubectl", "rollout", "status", "deployment", namespace, "--timeout="+startTimeout.String()); err != nil {
-		pods, podsErr := run("kubectl", "get", "pods", namespace)
-		logs, logsErr := run("kubectl", "logs", namespace, "--selector=app.kubernetes.io/instance="+release, "--prefix", "--tail=20", "--ignore-errors")
-		fmt.Fprint(os.Stderr, pods, logs)
-		return errors.Join(err, podsErr, logsErr)
+	for _, component := range []string{"worker", "watcher"} {
+		if _, err := run("kubectl", "rollout", "status", "deployment/"+release+"-"+component, namespace, "--timeout=90s"); err != nil {
+			pods, podsErr := run("kubectl", "get", "pods", namespace)
+			events, eventsErr := run("kubectl", "events", namespace, "--types=Warning")
+			logs, logsErr := run("kubectl", "logs", namespace, "--selector=app.kubernetes.io/component="+component, "--prefix", "--tail=20", "--ignore-errors")
+			fmt.Fprint(os.Stderr, pods, events, logs)
+			return errors.Join(err, podsErr, eventsErr, logsErr)
+		}
 	}
 	return waitFor("old pods to end", time.Minute, func() error {
 		ending, err := run("kubectl", "get", "pods", namespace, "--output=jsonpath={.items[?(@.metadata.deletionTimestamp)].metadata.name}")

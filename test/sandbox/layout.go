@@ -19,6 +19,7 @@ const (
 	logDir   = stateDir + "/log"
 	etcDir   = dataDir + "/etc"
 
+	overridesDir     = "/run/bin" // first on the node's PATH
 	kubeconfigPath   = etcDir + "/kubeconfig"
 	containerdSocket = dataDir + "/containerd.sock"
 

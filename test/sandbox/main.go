@@ -66,8 +66,8 @@ func dispatch(args []string) error {
 		return hold(c)
 	case verb == "_init":
 		return runInit(args)
-	case verb == "_node":
-		return runNode(args)
+	case verb == "_node" && n > 0:
+		return runNode(checkout(args[0]), n > 1)
 	case verb == "_clean":
 		return os.RemoveAll(c.data())
 	case verb == "_join" && n > 1:

@@ -26,18 +26,21 @@ var configFiles embed.FS
 const startTimeout = 2 * time.Minute
 
 // runNode runs as root of the new namespaces. It returns, and so ends the sandbox, when a component does.
-// It is given the checkout when it must mount the folders itself.
-func runNode(args []string) error {
+// The holder has already mounted the checkout's folders when root inside may not reach them.
+func runNode(c checkout, mounted bool) error {
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
 		return fmt.Errorf("make mounts private: %w", err)
 	}
 	if err := mountProc(); err != nil {
 		return err
 	}
-	if len(args) > 0 {
-		if err := checkout(args[0]).mountFolders(0); err != nil {
+	if !mounted {
+		if err := c.mountFolders(0); err != nil {
 			return err
 		}
+	}
+	if err := prepareRunc(c); err != nil {
+		return err
 	}
 	for _, step := range []func() error{prepareFiles, prepareNetwork, writeCredentials} {
 		if err := step(); err != nil {
@@ -51,6 +54,21 @@ func runNode(args []string) error {
 		}
 	}()
 	return <-failed
+}
+
+// prepareRunc makes a copy of runc that finds its libraries from here. conda-forge's build has the checkout's
+// absolute path as its library path, and LD_LIBRARY_PATH would be lost when runc runs itself.
+func prepareRunc(c checkout) error {
+	const prefix = "/run/kubernetes" // shorter than any path that it replaces
+	runc, err := os.ReadFile(toolsDir + "/bin/runc")
+	if err != nil {
+		return err
+	}
+	return errors.Join(
+		os.Symlink(toolsDir+"/kubernetes", prefix),
+		os.Mkdir(overridesDir, 0o755),
+		os.WriteFile(overridesDir+"/runc", relocate(runc, c.path(".tools/kubernetes"), prefix), 0o755),
+	)
 }
 
 func prepareFiles() error {
