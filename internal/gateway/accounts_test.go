@@ -127,7 +127,7 @@ func TestNoClientReachesTheMachinery(t *testing.T) {
 		for _, query := range []string{
 			"USE shardwright", "SELECT * FROM shardwright.cluster", "DROP DATABASE shardwright", "DROP DATABASE mysql", "DROP DATABASE sys",
 			"UPDATE mysql.user SET Super_priv = 'Y'", "GRANT SELECT ON shardwright.* TO owner", "GRANT shardwright TO admin", "GRANT SUPER ON *.* TO owner",
-			"ALTER USER shardwright REQUIRE NONE", "SET GLOBAL read_only = OFF", "SET PERSIST sync_binlog = 0", "SET binlog_format = STATEMENT",
+			"GRANT SELECT ON *.* TO owner AS shardwright", "ALTER USER shardwright REQUIRE NONE", "SET GLOBAL read_only = OFF", "SET PERSIST sync_binlog = 0", "SET binlog_format = STATEMENT",
 			"SET binlog_row_image = MINIMAL", "SET gtid_next = 'aaaaaaaa-aaaa-aaaa-aaaa-aaaaaaaaaaaa:1'", "STOP REPLICA", "RESET REPLICA ALL",
 			"RESET BINARY LOGS AND GTIDS", "PURGE BINARY LOGS BEFORE NOW()", "SHUTDOWN", "LOCK INSTANCE FOR BACKUP", "XA START 'x'",
 			"UPDATE performance_schema.setup_instruments SET ENABLED = 'NO'", "ALTER DATABASE app READ ONLY = 0", "/*!80022 ALTER SCHEMA READ/**/ONLY 0 */",

@@ -68,6 +68,7 @@ func Run(ctx context.Context, options Options) error {
 			return err
 		}
 	}
+	go FitProcessors(ctx)
 	return g.Serve(ctx)
 }
 

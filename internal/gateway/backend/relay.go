@@ -29,13 +29,12 @@ const (
 
 // Relay sends the queued command and streams its reply to client. An error from the server ends the reply, and is returned and not relayed.
 func (c *Conn) Relay(shape Shape, client *wire.Conn, to Receiver) error {
-	if err := c.wire.Flush(); err != nil {
-		return err
-	}
-	c.wire.Release()
 	c.wire.Borrow()
 	c.wire.Downstream = client
-	err := c.relay(shape, client, to)
+	err := c.wire.Ask()
+	if err == nil {
+		err = c.relay(shape, client, to)
+	}
 	c.wire.Downstream = nil
 	c.wire.Release()
 	if err != nil && client.WriteFailed() {

@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"sync"
@@ -12,21 +11,29 @@ import (
 
 func (s *Store) hasAccounts(view *View) bool { return s.accounts.Load() >= view.AccountsVersion }
 
-// applyAccounts tries once to give the store's primary, which db is connected to, the view's accounts.
-func (s *Store) applyAccounts(ctx context.Context, db *sql.DB, view *View) error {
+// needsAccounts is also true for each new primary, since a store that was removed and made again has none.
+// Statements do not wait for that check, which would lengthen every switchover.
+func (t *Tenure) needsAccounts(view *View) bool {
+	return view.AccountsVersion > 0 && !t.checked.Load() || !t.Store.hasAccounts(view)
+}
+
+// applyAccounts tries once to give the server the view's accounts.
+func (t *Tenure) applyAccounts(ctx context.Context, view *View) error {
+	s := t.Store
 	select {
 	case s.applying <- struct{}{}:
 		defer func() { <-s.applying }()
 	case <-ctx.Done():
 		return fmt.Errorf("%s does not have the latest accounts: %w", s.Name, context.Cause(ctx))
 	}
-	if s.hasAccounts(view) {
+	if !t.needsAccounts(view) {
 		return nil
 	}
-	if err := metadb.NewLocal(db).ApplyAccounts(ctx, view.Snapshot); err != nil {
+	if err := metadb.NewLocal(t.Control).ApplyAccounts(ctx, view.Snapshot); err != nil {
 		return fmt.Errorf("%s: %w", s.Name, err)
 	}
-	s.accounts.Store(view.AccountsVersion)
+	s.accounts.Store(max(s.accounts.Load(), view.AccountsVersion))
+	t.checked.Store(true)
 	return nil
 }
 
@@ -35,8 +42,8 @@ func (c *Cluster) spreadAccounts(ctx context.Context, view *View) error {
 	errs := make([]error, len(view.Stores))
 	var wg sync.WaitGroup
 	for i, store := range view.Stores {
-		if tenure := store.Peek(); tenure != nil && !store.hasAccounts(view) {
-			wg.Go(func() { errs[i] = store.applyAccounts(ctx, tenure.Control, view) })
+		if tenure := store.Peek(); tenure != nil && tenure.needsAccounts(view) {
+			wg.Go(func() { errs[i] = tenure.applyAccounts(ctx, view) })
 		}
 	}
 	wg.Wait()

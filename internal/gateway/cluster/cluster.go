@@ -105,7 +105,8 @@ func (c *Cluster) store(name string) *Store {
 	if c.stores[name] == nil {
 		ctx, remove := context.WithCancel(c.ctx)
 		c.stores[name] = &Store{
-			Name: name, route: c.options.Follow(ctx, name), tls: c.options.TLS, ctx: ctx, remove: remove, applying: make(chan struct{}, 1),
+			Name: name, route: c.options.Follow(ctx, name), tls: c.options.TLS, ctx: ctx, remove: remove, since: time.Now(),
+			applying: make(chan struct{}, 1),
 		}
 	}
 	return c.stores[name]
@@ -117,16 +118,21 @@ func (c *Cluster) publish(snapshot *metadb.Snapshot, partial bool) *View {
 		view.byIndex[node.Index] = c.store(node.Store)
 		view.Stores = append(view.Stores, view.byIndex[node.Index])
 	}
-	for _, store := range c.view.Swap(view).Stores {
-		if store != c.Metadata && !slices.Contains(view.Stores, store) {
-			c.mu.Lock()
-			delete(c.stores, store.Name)
-			c.mu.Unlock()
+	previous := c.view.Swap(view)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for name, store := range c.stores {
+		// One that only the config file names is given time to be registered.
+		due := slices.Contains(previous.Stores, store) || time.Since(store.since) > registrationTime
+		if due && store != c.Metadata && !slices.Contains(view.Stores, store) {
+			delete(c.stores, name)
 			store.remove()
 		}
 	}
 	return view
 }
+
+const registrationTime = 5 * time.Minute
 
 // errMetadataDown is returned at once, so that sessions do not wait for a store that they can do without.
 var errMetadataDown = errors.New("the metadata store has no serving primary")

@@ -22,6 +22,7 @@ type Store struct {
 	tls    *tls.Config
 	ctx    context.Context
 	remove context.CancelFunc
+	since  time.Time
 
 	tenure atomic.Pointer[Tenure]
 	// accounts is the version of the account log that the store is known to have.
@@ -39,6 +40,9 @@ type Tenure struct {
 	Alive context.Context
 	// Control is connected as the system account.
 	Control *sql.DB
+
+	// checked is true once the server's accounts have been looked at.
+	checked atomic.Bool
 }
 
 // Over reports whether sessions must leave the server.
@@ -76,7 +80,7 @@ var expired = func() context.Context {
 // Enter waits for a primary that has the view's accounts. Until Leave, a switchover waits for the caller.
 func (s *Store) Enter(ctx context.Context, view *View) (*Tenure, error) {
 	if !s.hasAccounts(view) {
-		if err := s.Retry(ctx, func(db *sql.DB) error { return s.applyAccounts(ctx, db, view) }); err != nil {
+		if err := s.retry(ctx, func(t *Tenure) error { return t.applyAccounts(ctx, view) }); err != nil {
 			return nil, err
 		}
 	}
@@ -175,12 +179,16 @@ func (s *Store) serving(ctx context.Context) (*Tenure, error) {
 
 // Retry runs do, which must be safe to repeat, on the store's primary until ctx ends or a server gives a final answer.
 func (s *Store) Retry(ctx context.Context, do func(*sql.DB) error) error {
+	return s.retry(ctx, func(t *Tenure) error { return do(t.Control) })
+}
+
+func (s *Store) retry(ctx context.Context, do func(*Tenure) error) error {
 	for {
 		t, err := s.serving(ctx)
 		if err != nil {
 			return err
 		}
-		if err = do(t.Control); err == nil || !passing(err) {
+		if err = do(t); err == nil || !passing(err) {
 			return err
 		}
 		if !Sleep(ctx, RetryInterval) {

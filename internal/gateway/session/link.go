@@ -17,7 +17,7 @@ const (
 	maxLinks = 4
 	// checkAfter is how long a link may be idle before it is checked ahead of a statement.
 	// A statement that is sent to a dead server has an unknown outcome, and one that is not sent has none.
-	checkAfter = 2 * time.Millisecond
+	checkAfter = 10 * time.Millisecond
 	// salvageTime bounds reading state from a server that may be gone.
 	salvageTime = 2 * time.Second
 	// neutralDatabase is a link's default when the session's is elsewhere. Every account may use it, and none can write to it.

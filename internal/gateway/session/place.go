@@ -82,6 +82,21 @@ func (s *session) owner(database string) (*cluster.Store, error) {
 	return store, nil
 }
 
+// groupOwner is the owner of anchor, or if that does not exist, of another of its group that the statement uses.
+func (s *session) groupOwner(req *request, anchor string) (*cluster.Store, error) {
+	store, err := s.owner(anchor)
+	if store != nil || err != nil || anchor == "" {
+		return store, err
+	}
+	view := s.server.Cluster.View()
+	for _, name := range append([]string{req.database}, req.Databases...) {
+		if store := view.Owner(name); store != nil && view.Together(anchor, name) {
+			return store, nil
+		}
+	}
+	return nil, nil
+}
+
 // storeOf is owner, except that an unknown database goes to some node, which words the error.
 func (s *session) storeOf(database string) (*cluster.Store, error) {
 	store, err := s.owner(database)

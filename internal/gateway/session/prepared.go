@@ -52,7 +52,7 @@ func (s *session) newPrepared(source string, check func(p *prepared, l *link, te
 	switch {
 	case p.Refusal != "":
 		return nil, unsupported(p.Refusal)
-	case p.Kind == sqlscan.Use || p.Kind == sqlscan.ShowWarnings || p.Kind > sqlscan.Kill:
+	case p.Kind == sqlscan.Use || p.Kind == sqlscan.ShowWarnings || p.Kind > sqlscan.Kill || p.Accounts != nil && p.Accounts.ReturnsRows:
 		return nil, wire.Errorf(1295, "HY000", "This command is not supported in the prepared statement protocol yet")
 	case p.Kind == sqlscan.Kill && strings.Contains(p.Argument, "?"):
 		return nil, unsupported("KILL takes no parameter")

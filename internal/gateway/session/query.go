@@ -88,7 +88,7 @@ func (s *session) run(req *request, send sender) error {
 			return err
 		}
 	}
-	store, err := s.owner(p.anchor)
+	store, err := s.groupOwner(req, p.anchor)
 	if err != nil {
 		return err
 	}
@@ -137,7 +137,12 @@ func (s *session) choose(req *request, store *cluster.Store) (*cluster.Store, er
 	if store != nil {
 		return store, nil
 	}
-	return s.home(s.server.Cluster.View())
+	view := s.server.Cluster.View()
+	if req.NamedLocks && s.tx.anchor == "" && len(view.Stores) > 0 {
+		// Sessions without a database meet on the first node.
+		return view.Stores[0], nil
+	}
+	return s.home(view)
 }
 
 // ready prepares a link for a statement.

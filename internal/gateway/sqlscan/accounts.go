@@ -1,10 +1,12 @@
 package sqlscan
 
 import (
+	"cmp"
 	"strconv"
 	"strings"
 
 	"github.com/shardwright/shardwright/internal/accounts"
+	"github.com/shardwright/shardwright/internal/metadb"
 )
 
 // Account is a user or role that a statement names.
@@ -26,6 +28,8 @@ type AccountChange struct {
 	Revokes, RevokesAll bool
 	// Global is the list of privileges, as written, if they are on *.*.
 	Global string
+	// ReturnsRows is true if the server makes up a password.
+	ReturnsRows bool
 }
 
 func (s *scanner) account() Account {
@@ -90,6 +94,7 @@ func (s *scanner) identified() {
 }
 
 func (s *scanner) password() {
+	s.Accounts.ReturnsRows = s.Accounts.ReturnsRows || s.sees("RANDOM")
 	if password, ok := s.literal(); ok && len(s.Accounts.Subjects) > 0 {
 		s.Accounts.Subjects[len(s.Accounts.Subjects)-1].Password = &password
 	}
@@ -117,7 +122,7 @@ func (s *scanner) setPassword() {
 	} else {
 		s.Accounts.Subjects = []Account{{Self: true}}
 	}
-	if s.accept("=", ":=") {
+	if s.accept("=", ":=", "TO") {
 		s.password()
 	}
 }
@@ -153,7 +158,9 @@ func (s *scanner) grantLevel(privileges string) {
 	switch {
 	case name.key != "*":
 		s.Kind = Definition
-		s.object()
+		if object := s.object(); metadb.SystemDatabase(cmp.Or(object.Database, s.mode.Default)) {
+			s.refuse("a grant on one table of a system schema would hold on one node only; grant on the whole schema")
+		}
 	case database.kind == tokenEnd:
 		s.refuse("name the database, as in ON db.*")
 	default:

@@ -35,14 +35,17 @@ func (s *scanner) call(t, before token) {
 				Span: Span{t.start, s.previous.end}, ConnectionID: t.key == "CONNECTION_ID", Column: s.frame.columns && first && last,
 			})
 		}
-	case "GET_LOCK":
-		s.Locks = s.bounded(s.Locks, s.firstArgument())
-		s.MayUseDefault = true
-	case "RELEASE_LOCK":
-		s.Unlocks = s.bounded(s.Unlocks, s.firstArgument())
-		s.MayUseDefault = true
-	case "RELEASE_ALL_LOCKS":
-		s.UnlocksAll, s.MayUseDefault = true, true
+	case "GET_LOCK", "RELEASE_LOCK", "RELEASE_ALL_LOCKS", "IS_FREE_LOCK", "IS_USED_LOCK":
+		// Sessions of one database must meet on one node to exclude each other.
+		s.NamedLocks, s.MayUseDefault = true, true
+		switch t.key {
+		case "GET_LOCK":
+			s.Locks = s.bounded(s.Locks, s.firstArgument())
+		case "RELEASE_LOCK":
+			s.Unlocks = s.bounded(s.Unlocks, s.firstArgument())
+		case "RELEASE_ALL_LOCKS":
+			s.UnlocksAll = true
+		}
 	case "LAST_INSERT_ID":
 		if s.emptyParentheses() {
 			s.ReadsInsertID = true

@@ -48,7 +48,7 @@ var afterTable = set(`WHERE JOIN INNER LEFT RIGHT CROSS NATURAL STRAIGHT_JOIN ON
 
 func (s *scanner) systemTable(table Object, span Span) {
 	name := strings.ToUpper(table.Name)
-	informationSchema := table.Database == "" || strings.EqualFold(table.Database, "information_schema")
+	informationSchema := strings.EqualFold(table.Database, "information_schema")
 	column, spread := databaseColumns[name]
 	switch {
 	case informationSchema && spread || table.Database == "performance_schema" && name == ProcessList:
@@ -71,7 +71,7 @@ func (s *scanner) systemTable(table Object, span Span) {
 		if len(s.Lookups) > 64 {
 			s.refuse("the statement reads information_schema more than 64 times")
 		}
-	case informationSchema || table.Database == "performance_schema" || table.Database == "sys":
+	default:
 		s.NodeLocal = true
 	}
 }
@@ -80,10 +80,19 @@ func (s *scanner) systemTable(table Object, span Span) {
 // known databases. When in doubt it counts too few, and all nodes are asked.
 type conditions struct {
 	lookups, constraints int
-	// alternatives is true if an OR could let other rows through.
-	alternatives bool
+	// doubtful is true if an OR could let other rows through, or a condition could be about another table's column.
+	doubtful bool
+	// outerJoin is true until WHERE has a constraint, since one in ON keeps no row out of an outer join.
+	outerJoin bool
+	// clause is the latest of ON, WHERE and the words that end them.
+	clause string
 	// grouping is true in parentheses around conditions, and using in those of a join's USING.
 	grouping, using bool
+}
+
+func (c *conditions) constrain(n int) {
+	c.constraints += n
+	c.outerJoin = c.outerJoin && (n == 0 || c.clause != "WHERE")
 }
 
 func (s *scanner) beginsCondition(before token) bool {
@@ -91,7 +100,7 @@ func (s *scanner) beginsCondition(before token) bool {
 	case "WHERE", "ON":
 		return true
 	case "AND":
-		return !s.frame.columns
+		return s.frame.grouping || s.frame.clause == "ON" || s.frame.clause == "WHERE"
 	case "(":
 		return s.frame.grouping
 	}
@@ -104,8 +113,8 @@ func (s *scanner) closeConditions(inner frame) {
 		s.endBlock(inner)
 	case inner.tables:
 		s.unfiltered = s.unfiltered || inner.lookups > 0
-	case (inner.grouping || inner.using) && !inner.alternatives && s.endsCondition(&s.cursor):
-		s.frame.constraints += inner.constraints
+	case (inner.grouping || inner.using) && !inner.doubtful && s.endsCondition(&s.cursor):
+		s.frame.constrain(inner.constraints)
 	}
 }
 
@@ -114,7 +123,7 @@ func (s *scanner) endsCondition(c *cursor) bool {
 }
 
 func (s *scanner) endBlock(block frame) {
-	if block.lookups > 0 && (block.alternatives || block.constraints < block.lookups) {
+	if block.lookups > 0 && (block.doubtful || block.outerJoin || block.constraints < block.lookups) {
 		s.unfiltered = true
 	}
 }
@@ -168,7 +177,7 @@ func (s *scanner) condition(column, before token) {
 		}
 	}
 	if (!list || ahead.accept(")")) && s.endsCondition(&ahead) {
-		s.frame.constraints++
+		s.frame.constrain(1)
 		s.Filter = append(s.Filter, operands...)
 	}
 }

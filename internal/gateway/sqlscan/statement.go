@@ -105,6 +105,8 @@ type Effects struct {
 	// Locks and Unlocks are the arguments of GET_LOCK and RELEASE_LOCK, as written.
 	Locks, Unlocks []string
 	UnlocksAll     bool
+	// NamedLocks is true if it calls any function for named locks.
+	NamedLocks bool
 	// Opens and Closes are temporary tables and handlers.
 	Opens, Closes []Object
 	// ReadsInsertID and SetsInsertID are true for LAST_INSERT_ID() without and with an argument.

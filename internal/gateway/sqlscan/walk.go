@@ -1,6 +1,7 @@
 package sqlscan
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 )
@@ -91,7 +92,7 @@ func (s *scanner) symbol(t, before token) {
 	case "?":
 		s.parameters++
 	case "|":
-		s.frame.alternatives = true
+		s.frame.doubtful = true
 	}
 }
 
@@ -117,12 +118,15 @@ func (s *scanner) keyword(t, before token) bool {
 		}
 	case "JOIN", "STRAIGHT_JOIN":
 		if f.tables && before.key != "FOR" {
+			f.outerJoin = f.outerJoin || before.key == "LEFT" || before.key == "RIGHT" || before.key == "OUTER"
 			s.tableFactor()
 		}
+	case "ON":
+		f.clause = t.key
 	case "WHERE", "HAVING", "LIMIT", "WINDOW", "UNION", "EXCEPT", "INTERSECT", "ORDER", "GROUP", "SET", "INTO":
 		// FOR ORDER BY and FOR GROUP BY belong to an index hint.
 		if before.key != "FOR" {
-			f.columns, f.tables = false, false
+			f.columns, f.tables, f.clause = false, false, t.key
 		}
 		if t.key == "INTO" && s.token.kind == tokenUserVariable {
 			s.assigning = true
@@ -189,7 +193,7 @@ func (s *scanner) keyword(t, before token) bool {
 		s.accept("RECURSIVE")
 		s.commonTable()
 	case "OR", "XOR", "CASE":
-		f.alternatives = true
+		f.doubtful = true
 	case "SQL_CALC_FOUND_ROWS":
 		s.CountsRows = true
 	default:
@@ -263,8 +267,10 @@ func (s *scanner) object() Object {
 	default:
 		s.UsesDefault = true
 	}
-	if object.Database != "" || s.mode.Default == "information_schema" {
-		s.systemTable(object, Span{start, name.end})
+	if database := cmp.Or(object.Database, s.mode.Default); strings.EqualFold(database, "information_schema") || database == "performance_schema" || database == "sys" {
+		s.systemTable(Object{Database: database, Name: object.Name}, Span{start, name.end})
+	} else if s.frame.query {
+		s.frame.doubtful = true
 	}
 	return object
 }

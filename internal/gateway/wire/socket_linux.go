@@ -17,6 +17,7 @@ type Socket struct {
 	// The callbacks are made once, and take their arguments from here, so that I/O allocates nothing.
 	read, write         func(fd uintptr) bool
 	toRead, toWrite     []byte
+	request             []byte
 	readCount           int
 	readErr, writeErrno syscall.Errno
 }
@@ -39,6 +40,14 @@ func transfer(call, fd uintptr, data []byte, flags uintptr) (int, syscall.Errno)
 }
 
 func (s *Socket) readOnce(fd uintptr) bool {
+	if len(s.request) > 0 {
+		// The poller is already listening, and no answer can come before its request, so a read now would only fail.
+		n, errno := transfer(syscall.SYS_SENDTO, fd, s.request, syscall.MSG_NOSIGNAL)
+		if errno == 0 {
+			s.request = s.request[n:]
+		}
+		return len(s.request) > 0
+	}
 	s.readCount, s.readErr = transfer(syscall.SYS_RECVFROM, fd, s.toRead, 0)
 	return s.readErr != syscall.EAGAIN
 }
@@ -47,6 +56,13 @@ func (s *Socket) Read(to []byte) (int, error) {
 	s.toRead = to
 	err := s.raw.Read(s.read)
 	s.toRead = nil
+	if rest := s.request; err == nil && len(rest) > 0 {
+		s.request = nil
+		if _, err := s.Write(rest); err != nil {
+			return 0, err
+		}
+		return s.Read(to)
+	}
 	switch {
 	case err != nil:
 		return 0, err
@@ -56,6 +72,12 @@ func (s *Socket) Read(to []byte) (int, error) {
 		return 0, io.EOF
 	}
 	return s.readCount, nil
+}
+
+// ask makes the next Read write request first. The peer must be one that is silent until asked.
+func (s *Socket) ask(request []byte) bool {
+	s.request = request
+	return true
 }
 
 func (s *Socket) writeAll(fd uintptr) bool {

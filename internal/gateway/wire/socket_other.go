@@ -22,5 +22,7 @@ func (s *Socket) Quiet() bool {
 	return errors.Is(err, os.ErrDeadlineExceeded) && s.SetReadDeadline(time.Time{}) == nil
 }
 
+func (s *Socket) ask([]byte) bool { return false }
+
 // Cork has no effect outside Linux.
 func (s *Socket) Cork() {}

@@ -62,6 +62,16 @@ func (c *Conn) Flush() error {
 	return c.writeErr
 }
 
+// Ask sends a queued command and waits for the first bytes of its answer, in one system call fewer than Flush and a read.
+func (c *Conn) Ask() error {
+	if socket, plain := c.Conn.(*Socket); plain && c.writeErr == nil && !c.Buffered() && socket.ask(c.out) {
+		c.out = c.out[:0]
+	} else if err := c.Flush(); err != nil {
+		return err
+	}
+	return c.fill(headerSize)
+}
+
 // WriteFailed reports whether the connection has refused a write.
 func (c *Conn) WriteFailed() bool { return c.writeErr != nil }
 
