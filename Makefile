@@ -24,7 +24,7 @@ endef
 
 .NOTPARALLEL:
 .PHONY: help demo up down build generate lint test chaos bench bench-gateway compose-smoke
-.PHONY: tools sandbox-tools lint-tools generate-tools kube-clients temporal-cli bin/sandbox
+.PHONY: tools sandbox-tools lint-tools generate-tools kube-clients bin/sandbox
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-14s %s\n", $$1, $$2 }' Makefile
@@ -34,7 +34,7 @@ demo: ## Bring everything up, create a cluster, load it and scale it out
 		$(GO_BUILD) -o bin/ ./test/demo && $(MAKE) --no-print-directory up && bin/sandbox exec bin/demo; \
 	else \
 		echo "The sandbox cannot run here, so the demo uses kind."; \
-		$(MAKE) --no-print-directory build kube-clients temporal-cli && test/sandbox/kind.sh demo; \
+		$(MAKE) --no-print-directory build && test/sandbox/kind.sh demo; \
 	fi
 
 up: bin/sandbox sandbox-tools build ## Start or update the sandbox: Kubernetes, Temporal and the chart
@@ -56,6 +56,9 @@ generate: generate-tools ## Regenerate the deep-copy functions and the CRDs
 lint: lint-tools ## Run every static check
 	.tools/bin/golangci-lint run ./...
 	go vet -tags $(LINT_TAGS) ./...
+	@# depguard sees only direct imports.
+	@! go list -deps ./cmd/shardwright-node | grep -E '^(go.temporal.io|sigs.k8s.io/controller-runtime)' || \
+		{ echo "shardwright-node must not depend on the packages above" >&2; exit 1; }
 	.tools/bin/workflowcheck ./workflows/...
 	test/sandbox/check-generated.sh
 	.tools/bin/helm lint --quiet --strict k8s/chart
@@ -74,7 +77,7 @@ bench: bench-gateway bin/sandbox ## Run all benchmarks (RUN=pattern picks some)
 bench-gateway: tools ## Run the gateway benchmarks, which need no sandbox
 	go test -tags mysql,bench -count=1 -v -timeout 1h -run '$(value RUN)' ./test/gatewaybench/...
 
-compose-smoke: temporal-cli ## Check docker-compose.yml on a host with Docker and a cluster
+compose-smoke: kube-clients ## Check docker-compose.yml on a host with Docker and kind
 	test/sandbox/compose-smoke.sh
 
 # Every tool is pinned here. Add a line to `tools` for anything else that a test needs.
@@ -83,19 +86,17 @@ tools: ## Install the programs that tests run on the host into .tools/bin
 	@$(call mysql,$(firstword $(MYSQL_VERSIONS))) mysqld mysql mysqldump
 	@$(INSTALL) deb sysbench sysbench sysbench
 
-sandbox-tools: tools kube-clients temporal-cli
+sandbox-tools: tools kube-clients
 	@$(foreach version,$(wordlist 2,99,$(MYSQL_VERSIONS)),$(call mysql,$(version)) &&) true
 	@$(INSTALL) conda kubernetes 'kubernetes-server=1.34.3 kubernetes-node=1.34.3 etcd=3.4.16 runc=1.4.1 cni-plugins=1.3.0 coredns=1.8.4' \
 		kube-apiserver kube-controller-manager kube-scheduler kubelet kube-proxy etcd runc coredns
+	@$(INSTALL) conda temporal temporalio-cli=1.7.0 temporal
 	@$(INSTALL) deb containerd containerd containerd containerd-shim-runc-v2 ctr
 	@$(INSTALL) deb nftables nftables nft
 	@$(INSTALL) deb iproute2 iproute2 ip
 
 kube-clients:
 	@$(INSTALL) conda helm 'kubernetes-helm=4.2.0 kubernetes-client=1.34.3' helm kubectl
-
-temporal-cli:
-	@$(INSTALL) conda temporal temporalio-cli=1.7.0 temporal
 
 generate-tools:
 	@$(INSTALL) go controller-gen sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0
