@@ -24,7 +24,7 @@ endef
 
 .NOTPARALLEL:
 .PHONY: help demo up down build generate lint test chaos bench bench-gateway compose-smoke
-.PHONY: tools sandbox-tools lint-tools generate-tools kube-clients bin/sandbox
+.PHONY: tools drivers sandbox-tools lint-tools generate-tools kube-clients bin/sandbox
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-14s %s\n", $$1, $$2 }' Makefile
@@ -64,7 +64,7 @@ lint: lint-tools ## Run every static check
 	.tools/bin/helm lint --quiet --strict k8s/chart
 	.tools/bin/docker-compose config --quiet
 
-test: tools bin/sandbox ## Run the unit, MySQL and end-to-end tests
+test: tools drivers bin/sandbox ## Run the unit, MySQL and end-to-end tests
 	go test -tags mysql ./...
 	$(call with_sandbox,$(GO_TEST_IN_SANDBOX) -tags e2e -timeout 14m ./test/e2e/...)
 
@@ -75,6 +75,7 @@ bench: bench-gateway bin/sandbox ## Run all benchmarks (RUN=pattern picks some)
 	$(call with_sandbox,$(GO_TEST_IN_SANDBOX) -tags bench -timeout 2h -run '$(value RUN)' ./test/bench/...)
 
 bench-gateway: tools ## Run the gateway benchmarks, which need no sandbox
+	@$(INSTALL) deb haproxy haproxy haproxy
 	go test -tags mysql,bench -count=1 -v -timeout 1h -run '$(value RUN)' ./test/gatewaybench/...
 
 compose-smoke: kube-clients ## Check docker-compose.yml on a host with Docker and kind
@@ -85,6 +86,9 @@ compose-smoke: kube-clients ## Check docker-compose.yml on a host with Docker an
 tools: ## Install the programs that tests run on the host into .tools/bin
 	@$(call mysql,$(firstword $(MYSQL_VERSIONS))) mysqld mysql mysqldump
 	@$(INSTALL) deb sysbench sysbench sysbench
+
+drivers: ## Install the MySQL drivers of the compatibility suite
+	@test/drivers/install.sh
 
 sandbox-tools: tools kube-clients
 	@$(foreach version,$(wordlist 2,99,$(MYSQL_VERSIONS)),$(call mysql,$(version)) &&) true
