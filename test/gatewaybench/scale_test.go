@@ -7,6 +7,7 @@ import (
 	"database/sql"
 	"fmt"
 	"math/rand/v2"
+	"strings"
 	"testing"
 	"time"
 
@@ -21,12 +22,14 @@ func TestIdleConnections(t *testing.T) {
 		t.Run(fmt.Sprint("tls=", tls), func(t *testing.T) {
 			gateway := startGateway(t)
 			before, db := gateway.memory(t, "VmRSS"), open(t, gateway.addr, "", tls)
-			for range connections {
-				conn, err := db.Conn(context.Background())
-				require.NoError(t, err)
-				defer conn.Close()
-				require.NoError(t, conn.QueryRowContext(context.Background(), "SELECT REPEAT('x', 200)").Scan(new(string)))
-			}
+			conns := make([]*sql.Conn, connections)
+			inParallel(t, 0, connections, func(i int) (err error) {
+				if conns[i], err = db.Conn(context.Background()); err != nil {
+					return err
+				}
+				t.Cleanup(func() { _ = conns[i].Close() })
+				return conns[i].QueryRowContext(context.Background(), "SELECT REPEAT('x', 200)").Scan(new(string))
+			})
 			const rest = 5 * time.Second
 			cpu := gateway.cpu(t)
 			time.Sleep(rest)
@@ -37,26 +40,19 @@ func TestIdleConnections(t *testing.T) {
 }
 
 func TestTenThousandDatabases(t *testing.T) {
-	const few, many = 10, 10000
+	const few, many, sample = 100, 10000, 100
 	ways := threeWays(t)
 	haproxy, gateway := ways[1], ways[2]
 	admin := open(t, gateway.addr, "", false)
-	admin.SetMaxIdleConns(8)
 	fmt.Println("\n| Databases | CREATE DATABASE/s | USE of a random one/s | Point selects / HAProxy | SHOW DATABASES, ms | Gateway, MiB |")
 	created := 0
 	for _, count := range []int{few, many} {
+		fill(t, created, count-sample)
 		begin := time.Now()
-		var group errgroup.Group
-		group.SetLimit(8)
-		for i := created; i < count; i++ {
-			group.Go(func() error {
-				_, err := admin.Exec(fmt.Sprint("CREATE DATABASE tenant", i))
-				return err
-			})
+		for created = count - sample; created < count; created++ {
+			mustExec(t, admin, fmt.Sprint("CREATE DATABASE tenant", created))
 		}
-		require.NoError(t, group.Wait())
-		createRate := float64(count-created) / time.Since(begin).Seconds()
-		created = count
+		createRate := sample / time.Since(begin).Seconds()
 
 		var through, baseline samples
 		var uses, shows []float64
@@ -68,6 +64,34 @@ func TestTenThousandDatabases(t *testing.T) {
 		fmt.Printf("| %d | %.0f | %.0f | %.0f%% | %.0f | %.0f |\n", count, createRate, median(uses),
 			100*medianRatio(through.rate, baseline.rate), median(shows), gateway.memory(t, "VmRSS")/1024)
 	}
+}
+
+func inParallel(t *testing.T, from, to int, do func(i int) error) {
+	t.Helper()
+	var group errgroup.Group
+	group.SetLimit(4)
+	for i := from; i < to; i++ {
+		group.Go(func() error { return do(i) })
+	}
+	require.NoError(t, group.Wait())
+}
+
+// fill makes databases on the nodes and records them all at once, which is faster than one by one through a gateway.
+func fill(t *testing.T, from, to int) {
+	if from == to {
+		return
+	}
+	for _, node := range cluster.Nodes {
+		node.DB.SetMaxIdleConns(4)
+	}
+	placements := make([]string, to-from)
+	inParallel(t, from, to, func(i int) error {
+		node := i % len(cluster.Nodes)
+		placements[i-from] = fmt.Sprintf("('tenant%d', %d, FALSE, 1)", i, node)
+		_, err := cluster.Nodes[node].DB.Exec(fmt.Sprint("CREATE DATABASE tenant", i))
+		return err
+	})
+	mustExec(t, cluster.Metadata.DB, "INSERT INTO shardwright.placements VALUES "+strings.Join(placements, ", "))
 }
 
 func useRate(t *testing.T, db *sql.DB, databases int) float64 {
