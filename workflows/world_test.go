@@ -5,12 +5,16 @@ import (
 	"log/slog"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/converter"
+	sdkinterceptor "go.temporal.io/sdk/interceptor"
 	"go.temporal.io/sdk/log"
 	"go.temporal.io/sdk/testsuite"
+	sdkworker "go.temporal.io/sdk/worker"
+	"go.temporal.io/sdk/workflow"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/uuid"
@@ -136,8 +140,13 @@ func (w *world) env() *testsuite.TestWorkflowEnvironment {
 	env := suite.NewTestWorkflowEnvironment()
 	worker.RegisterWorkflows(env)
 	env.RegisterActivity(&activities.Activities{Kube: w.kube, Servers: w})
+	env.SetTestTimeout(time.Minute)
+	env.SetWorkerOptions(sdkworker.Options{Interceptors: []sdkinterceptor.WorkerInterceptor{&untimed{}}})
 	env.SetOnActivityStartedListener(func(info *activity.Info, _ context.Context, _ converter.EncodedValues) {
-		w.settle()
+		// After this many attempts, a step is only waiting for its deadline.
+		if info.Attempt < 40 {
+			w.settle()
+		}
 		if w.onStep != nil {
 			w.onStep(env, info.ActivityType.Name)
 		}
@@ -178,4 +187,29 @@ func (w *world) Agents(context.Context, string, string) (store.Agents, error) { 
 
 func (w *world) Metadata(context.Context, *api.SQLCluster) (activities.Metadata, error) {
 	return w.metadata, w.metadata.down
+}
+
+// untimed drops heartbeat timeouts, which the test environment counts in real time, and over all attempts together.
+type untimed struct {
+	sdkinterceptor.WorkerInterceptorBase
+}
+
+type untimedIn struct {
+	sdkinterceptor.WorkflowInboundInterceptorBase
+}
+
+type untimedOut struct {
+	sdkinterceptor.WorkflowOutboundInterceptorBase
+}
+
+func (*untimed) InterceptWorkflow(_ workflow.Context, next sdkinterceptor.WorkflowInboundInterceptor) sdkinterceptor.WorkflowInboundInterceptor {
+	return &untimedIn{sdkinterceptor.WorkflowInboundInterceptorBase{Next: next}}
+}
+
+func (in *untimedIn) Init(next sdkinterceptor.WorkflowOutboundInterceptor) error {
+	return in.Next.Init(&untimedOut{sdkinterceptor.WorkflowOutboundInterceptorBase{Next: next}})
+}
+
+func (out *untimedOut) ExecuteActivity(ctx workflow.Context, name string, args ...any) workflow.Future {
+	return out.Next.ExecuteActivity(workflow.WithHeartbeatTimeout(ctx, 0), name, args...)
 }

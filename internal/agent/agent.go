@@ -59,13 +59,8 @@ type agent struct {
 	report      report
 }
 
-// Run serves until ctx ends and mysqld has stopped.
-func Run(ctx context.Context, opts Options) error {
-	identity, err := pki.Load(opts.TLSDir)
-	if err != nil {
-		return err
-	}
-	a := &agent{
+func newAgent(opts Options, identity *pki.Identity) (a *agent, err error) {
+	a = &agent{
 		Options:  opts,
 		identity: identity,
 		peers:    agentapi.NewClient(identity.ClientTLS(), nil),
@@ -76,9 +71,22 @@ func Run(ctx context.Context, opts Options) error {
 		gate:     newGate(),
 	}
 	if a.record, err = a.dir.loadRecord(); err != nil {
+		return nil, err
+	}
+	a.update(func() { a.promise = newPromise(a.refresh) })
+	return a, nil
+}
+
+// Run serves until ctx ends and mysqld has stopped.
+func Run(ctx context.Context, opts Options) error {
+	identity, err := pki.Load(opts.TLSDir)
+	if err != nil {
 		return err
 	}
-	a.promise = newPromise(a.refresh)
+	a, err := newAgent(opts, identity)
+	if err != nil {
+		return err
+	}
 	slog.Info("starting", "data", a.record.Data, "epoch", a.record.Epoch)
 
 	// A primary that is told to stop goes on working until it has handed over.

@@ -23,7 +23,7 @@ func (a *agent) lead(ctx context.Context, s *server, seen *sample, r record) err
 	a.update(func() { a.startLease(s) })
 
 	if seen.source != "" {
-		if err := a.leaveReplication(ctx, s, seen); err != nil {
+		if err := a.finishApplying(ctx, s, seen); err != nil {
 			return err
 		}
 	}
@@ -52,10 +52,14 @@ func (a *agent) lead(ctx context.Context, s *server, seen *sample, r record) err
 			}
 		})
 	}
+	if seen.source != "" {
+		return s.exec(ctx, "STOP REPLICA", "RESET REPLICA ALL")
+	}
 	return nil
 }
 
-func (a *agent) leaveReplication(ctx context.Context, s *server, seen *sample) (err error) {
+// finishApplying leaves the applier idle for good. Stopping it is slow, and can wait until writes are open.
+func (a *agent) finishApplying(ctx context.Context, s *server, seen *sample) (err error) {
 	if seen.receiverOn {
 		if err := s.exec(ctx, "STOP REPLICA IO_THREAD"); err != nil {
 			return err
@@ -70,10 +74,7 @@ func (a *agent) leaveReplication(ctx context.Context, s *server, seen *sample) (
 		}
 		return errors.Join(err, fmt.Errorf("applying %d received transactions before taking writes", left.Count()))
 	}
-	if err := abandonPartialTransaction(ctx, s); err != nil {
-		return err
-	}
-	return s.exec(ctx, "STOP REPLICA", "RESET REPLICA ALL")
+	return abandonPartialTransaction(ctx, s)
 }
 
 // abandonPartialTransaction deals with a transaction that the old primary sent
