@@ -31,7 +31,8 @@ help: ## List the targets
 
 demo: ## Bring everything up, create a cluster, load it and scale it out
 	@if [ "$$(uname)" = Linux ] && $(MAKE) --no-print-directory bin/sandbox && bin/sandbox check; then \
-		$(GO_BUILD) -o bin/ ./test/demo && $(MAKE) --no-print-directory up && bin/sandbox exec bin/demo; \
+		$(GO_BUILD) -o bin/ ./test/demo && $(MAKE) --no-print-directory up && bin/sandbox exec bin/demo && \
+		echo && bin/sandbox forward default/shop >/dev/null && bin/sandbox status; \
 	else \
 		echo "The sandbox cannot run here, so the demo uses kind."; \
 		$(MAKE) --no-print-directory build && test/sandbox/kind.sh demo; \
