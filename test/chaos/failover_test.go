@@ -114,7 +114,7 @@ func waitingCommitsAreNeverAcknowledged(t *testing.T, s scene) {
 
 func blipsChangeNothing(t *testing.T, s scene) {
 	primary, epoch, runs := s.store.Primary(), s.store.Get().Status.Epoch, s.Runs()
-	for _, member := range slices.Concat([]string{primary, primary, primary}, s.store.Replicas()) {
+	for _, member := range slices.Repeat(append(s.store.Replicas(), primary, primary), 5) {
 		heal := s.Isolate(member)
 		s.store.StaysPut(time.Second, epoch)
 		heal()
@@ -183,21 +183,15 @@ func everythingRestartsAtOnce(_ *testing.T, c *harness.Cluster) {
 }
 
 func frozenWorkerPromotesNoSecondPrimary(t *testing.T, s scene) {
-	old, replicas := s.store.Primary(), s.store.Replicas()
-	var workers []harness.Process
-	for _, pod := range s.ControlPlane(harness.Worker) {
-		workers = append(workers, s.Init(pod))
-	}
-	// Apply lag holds the promotion open for long enough to be caught in the middle.
-	first, second := s.StallApplier(replicas[0], s.ledger), s.StallApplier(replicas[1], s.ledger)
-	s.AwaitWrites(s.ledger)
+	old, worker := s.store.Primary(), s.ControlPlane(harness.Worker)[0]
+	process := s.Init(worker)
+	// Its calls to the agents are held up, so that it can be caught between its claim and its fence.
+	unblock := s.BlockAgents(worker)
 	heal := s.Crash(old)
 	s.store.Await(harness.Reaction, "a promotion to begin", func(status v1alpha1.SQLStoreStatus) bool { return status.Epoch > status.Term.Epoch })
 
-	thaw := s.Freeze(workers...)
-	s.Resize(harness.Worker, len(workers)+1)
-	first()
-	second()
+	thaw := s.Freeze(process)
+	unblock()
 	s.store.Await(harness.Operation, "the retry to promote", func(status v1alpha1.SQLStoreStatus) bool {
 		return status.Primary != "" && status.Primary != old
 	})
@@ -208,6 +202,16 @@ func frozenWorkerPromotesNoSecondPrimary(t *testing.T, s scene) {
 	s.StaysClosed(pastTheLease, s.store.Replicas()...)
 	require.Equal(t, primary, s.store.Primary())
 	heal()
+}
+
+func cutOffWatcherCausesNoFailover(_ *testing.T, s scene) {
+	epoch := s.store.Get().Status.Epoch
+	heal := s.BlockAgents(s.ControlPlane(harness.Watcher)[0])
+	s.store.StaysPut(pastTheLease, epoch)
+	s.AwaitWrites(s.ledger)
+	heal()
+	s.AwaitWhole()
+	s.store.StaysPut(time.Second, epoch)
 }
 
 func failoverNeedsNoTemporal(_ *testing.T, s scene) {

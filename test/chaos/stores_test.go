@@ -43,6 +43,7 @@ var storeScenarios = []struct {
 	{"12-slow-clone", slowCloneOutlivesProbesAndItsDonor},
 	{"45-temporal-down", failoverNeedsNoTemporal},
 	{"12-busy-primary", busyPrimaryIsLeftAlone},
+	{"cut-off-watcher", cutOffWatcherCausesNoFailover},
 	{"13-eviction", evictionSwitchesOverFirst},
 	{"07-stale-member-first", staleMemberIsNotPromoted},
 }

@@ -56,6 +56,18 @@ func switchoverToAStalledReplicaEnds(t *testing.T, s scene) {
 	require.Equal(t, primary, s.store.Primary())
 	s.store.StaysPut(3*time.Second, s.store.Get().Status.Epoch)
 	release()
+
+	// A replica that was pointed at the wrong source is either refused or put right first.
+	s.AwaitWhole()
+	wrong := s.Pod(s.store.Replicas()[1]).Status.PodIP
+	server := s.Server(target)
+	harness.Eventually(t, harness.Reaction, "the replica to be pointed elsewhere", func() error {
+		return harness.Exec(server, "STOP REPLICA IO_THREAD", "CHANGE REPLICATION SOURCE TO SOURCE_HOST = '"+wrong+"'", "START REPLICA IO_THREAD")
+	})
+	_, err := s.store.CLI("switchover", "--to", target).Run()
+	t.Logf("switchover to the misdirected replica: %v", err)
+	s.AwaitWhole()
+	s.AwaitWrites(s.ledger)
 }
 
 func switchoverNamesItsBlocker(t *testing.T, s scene) {

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/shardwright/shardwright/internal/agentapi"
 	"github.com/shardwright/shardwright/internal/mysql"
 	"github.com/shardwright/shardwright/k8s/api/v1alpha1"
 	"github.com/shardwright/shardwright/test/harness/ledger"
@@ -37,6 +38,12 @@ func (c *Cluster) Isolate(pods ...string) (heal func()) {
 func (c *Cluster) BlockReplication(member string) (heal func()) {
 	c.t.Helper()
 	return c.filter("blocking replication from "+member, fmt.Sprintf("ip saddr %s tcp sport %d drop", c.addresses([]string{member}), mysql.AdminPort))
+}
+
+// BlockAgents keeps a pod of the control plane from reaching any agent.
+func (c *Cluster) BlockAgents(pod corev1.Pod) (heal func()) {
+	c.t.Helper()
+	return c.filter("keeping "+pod.Name+" from the agents", fmt.Sprintf("ip saddr %s tcp dport %d drop", pod.Status.PodIP, agentapi.Port))
 }
 
 func (c *Cluster) addresses(pods []string) string {

@@ -35,6 +35,10 @@ func (l *Ledger) Since(start time.Time) Report {
 	last := map[int]time.Time{}
 	for _, w := range l.history() {
 		if w.sent.Before(start) {
+			// The gap that spans start counts, or a fault that begins there would show none.
+			if w.outcome == acknowledged {
+				last[w.client] = w.answered
+			}
 			continue
 		}
 		switch w.outcome {
