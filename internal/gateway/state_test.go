@@ -5,15 +5,19 @@ package gateway_test
 import (
 	"context"
 	"fmt"
+	"net"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
+	driver "github.com/go-sql-driver/mysql"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/shardwright/shardwright/internal/gateway"
 	"github.com/shardwright/shardwright/internal/gateway/gatewaytest"
+	"github.com/shardwright/shardwright/internal/gateway/wire"
 )
 
 // switchOver hands node 1 to its replica, as the agents would.
@@ -162,6 +166,53 @@ func TestACrashNeverRepeatsAStatementOrLosesStateSilently(t *testing.T) {
 	require.Contains(t, unread.fails(1152, "SELECT @v"), "user variables")
 	require.Contains(t, unknownID.fails(1235, "SELECT LAST_INSERT_ID()"), "last insert id")
 	require.Equal(t, "3", connect(t, first, in(a), as(user, "pw")).value("SELECT COUNT(*) FROM t"))
+}
+
+func TestNothingMoreHappensOnADeposedPrimary(t *testing.T) {
+	a, node := databaseOn(t, 0), cluster.Nodes[0]
+	inFlight, open, cursor := connect(t, first, in(a)), connect(t, first, in(a)), rawClient(t, first.Addr, a, 0)
+	open.exec("BEGIN", "INSERT INTO t VALUES (2, 'never')")
+	statement, err := cursor.Prepare("SELECT id FROM t", nil, 0)
+	require.NoError(t, err)
+	exchange(t, cursor, append(wire.AppendID(nil, wire.ComStmtExecute, statement.ID), 1, 1, 0, 0, 0), 3)
+	done := inFlight.background("SELECT 'stuck', SLEEP(60)")
+	running(t, node.Server, "SELECT 'stuck'")
+
+	// The server still runs and would answer, like one that is cut off.
+	node.Route.Set(node.Addr)
+
+	requireCode(t, 2013, <-done)
+	open.fails(1152, "COMMIT")
+	fetched := exchange(t, cursor, append(wire.AppendID(nil, wire.ComStmtFetch, statement.ID), 1, 0, 0, 0), 1)[0]
+	require.Contains(t, wire.ParseError(fetched[1:]).Message, "open cursor")
+	require.Equal(t, "1", connect(t, first, in(a)).value("SELECT COUNT(*) FROM t"))
+}
+
+func TestAStoppingGatewayLeavesNoWriteInDoubt(t *testing.T) {
+	a, leaving := databaseOn(t, 0), startGateway(t, nil)
+	var addr atomic.Pointer[string]
+	addr.Store(&leaving.Addr)
+	db := pool(t, leaving, in(a), func(c *driver.Config) {
+		c.DialFunc = func(context.Context, string, string) (net.Conn, error) { return net.Dial("tcp", *addr.Load()) }
+	})
+	written := 0
+	write := func() {
+		if _, err := db.Exec("INSERT INTO t (v) VALUES (?)", "x"); err != nil {
+			// Only a client that stalls in the middle of its exchange gets this, and it says that nothing ran.
+			requireCode(t, 1053, err)
+		} else {
+			written++
+		}
+	}
+	write()
+	// The Service forgets the gateway, and then the gateway stops.
+	addr.Store(&first.Addr)
+	stopped := make(chan error, 1)
+	go func() { stopped <- leaving.Stop() }()
+	for len(stopped) == 0 {
+		write()
+	}
+	require.Equal(t, []string{fmt.Sprint(written)}, rowsOf(t, db, "SELECT COUNT(*) FROM t WHERE v = 'x'"))
 }
 
 func TestGatewaysServeAndStartWhileTheMetadataStoreIsDown(t *testing.T) {

@@ -29,7 +29,6 @@ const (
 
 // Relay sends the queued command and streams its reply to client. An error from the server ends the reply, and is returned and not relayed.
 func (c *Conn) Relay(shape Shape, client *wire.Conn, to Receiver) error {
-	c.wire.Borrow()
 	c.wire.Downstream = client
 	err := c.wire.Ask()
 	if err == nil {
@@ -106,7 +105,6 @@ func (c *Conn) relayFile(client *wire.Conn) error {
 	if err := client.Flush(); err != nil {
 		return err
 	}
-	client.Borrow()
 	for {
 		size, err := client.CopyMessage(c.wire)
 		switch {

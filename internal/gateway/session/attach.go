@@ -180,8 +180,13 @@ func (s *session) aside(store *cluster.Store, ready, do func(*link) error) error
 	defer s.running.Store(before)
 	err = s.checked(l, do(l))
 	// With autocommit off, even a look-up begins a transaction.
-	if !l.Closed() && l != s.tx.on && (l.Status&wire.InTransaction != 0 || err != nil) && l.Exec("ROLLBACK") != nil {
-		l.Abort()
+	if !l.Closed() && (l != s.tx.on || !s.tx.active()) && (l.Status&wire.InTransaction != 0 || err != nil) {
+		if l == s.tx.on {
+			s.tx.on = nil
+		}
+		if l.Exec("ROLLBACK") != nil {
+			l.Abort()
+		}
 	}
 	if l.usedAt = clock(); !slices.Contains(s.server.Cluster.View().Stores, store) {
 		s.drop(l)

@@ -35,6 +35,8 @@ type Conn struct {
 	buffer, unread []byte
 	idle           []byte
 	borrowedIn     *[busyBuffer]byte
+	// full is true if the last read filled the buffer, so that more is likely to follow.
+	full bool
 
 	out         []byte
 	borrowedOut *[busyBuffer]byte
@@ -48,8 +50,8 @@ type Conn struct {
 // NewConn wraps conn.
 func NewConn(conn net.Conn) *Conn { return &Conn{Conn: conn} }
 
-// Borrow makes reads use a large buffer until Release.
-func (c *Conn) Borrow() {
+// borrow makes reads use a large buffer until Release.
+func (c *Conn) borrow() {
 	if c.borrowedIn == nil {
 		c.borrowedIn = buffers.Get().(*[busyBuffer]byte)
 		c.buffer = c.borrowedIn[:]
@@ -59,6 +61,7 @@ func (c *Conn) Borrow() {
 
 // Release gives back the large buffers that hold nothing. Packets read before it are no longer valid.
 func (c *Conn) Release() {
+	c.full = false
 	if c.borrowedIn != nil && len(c.unread) == 0 {
 		buffers.Put(c.borrowedIn)
 		c.borrowedIn, c.buffer, c.unread = nil, c.idle, nil
@@ -77,8 +80,8 @@ func (c *Conn) fill(n int) error {
 	if len(c.unread) >= n {
 		return nil
 	}
-	if n > idleBuffer {
-		c.Borrow()
+	if n > idleBuffer || c.full {
+		c.borrow()
 	} else if c.buffer == nil {
 		c.idle = make([]byte, idleBuffer)
 		c.buffer = c.idle
@@ -90,7 +93,7 @@ func (c *Conn) fill(n int) error {
 	}
 	have := copy(c.buffer, c.unread)
 	read, err := io.ReadAtLeast(c.Conn, c.buffer[have:], n-have)
-	c.unread = c.buffer[:have+read]
+	c.unread, c.full = c.buffer[:have+read], have+read == len(c.buffer)
 	return err
 }
 

@@ -64,11 +64,15 @@ func (c *Conn) Flush() error {
 
 // Ask sends a queued command and waits for the first bytes of its answer, in one system call fewer than Flush and a read.
 func (c *Conn) Ask() error {
-	if socket, plain := c.Conn.(*Socket); plain && c.writeErr == nil && !c.Buffered() && socket.ask(c.out) {
+	socket, plain := c.Conn.(*Socket)
+	if plain && c.writeErr == nil && !c.Buffered() && len(c.out) <= len(c.idle) && socket.ask(c.idle[:len(c.out)]) {
+		// The command waits where its answer will go, and the large buffer passes to the next session while it is still in the cache.
+		copy(c.idle, c.out)
 		c.out = c.out[:0]
 	} else if err := c.Flush(); err != nil {
 		return err
 	}
+	c.Release()
 	return c.fill(headerSize)
 }
 
