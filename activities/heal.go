@@ -49,6 +49,8 @@ func (a *Activities) CloneMember(ctx context.Context, in Healing) error {
 		return notReady("%s: cloning from %s", in.Member, donor)
 	case state == nil:
 		return final(TypeBlocked, "%s does not answer", in.Member)
+	case state.Server == nil && state.Clone == nil && state.Problem != "" && state.FailedDonor == "":
+		return final(TypeBlocked, "%s: %s", in.Member, state.Problem)
 	case state.Clone != nil:
 		return notReady("%s: %s", in.Member, state.Clone)
 	case state.Data != agentapi.Intact:

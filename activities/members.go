@@ -115,7 +115,7 @@ func (a *Activities) RollStore(ctx context.Context, in Step) error {
 			return err
 		}
 		// A pod that is not running serves nobody, and may be what the change is meant to mend.
-		if i := slices.IndexFunc(outdated, kube.Broken); i >= 0 {
+		if i := slices.IndexFunc(outdated, func(pod *corev1.Pod) bool { return kube.Broken(live, pod) }); i >= 0 {
 			return a.restart(ctx, outdated[i])
 		}
 		record, members, err := handle.Observe(ctx)

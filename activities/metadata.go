@@ -103,8 +103,12 @@ func (a *Activities) UnregisterNode(ctx context.Context, in Step) error {
 		if home, _, err := a.metadataHome(ctx, cluster); err != nil || home == "" && cluster.Status.Nodes == 0 {
 			return err
 		}
-		if index < int(cluster.Status.Nodes) && index < int(max(cluster.Spec.Storage.Nodes, cluster.Status.Accepted.Spec.Storage.Nodes)) {
+		switch {
+		case index >= int(cluster.Status.Nodes):
+		case index < int(cluster.Status.Accepted.Spec.Storage.Nodes):
 			return final(TypeSuperseded, "the spec wants %s", name)
+		case index < int(cluster.Spec.Storage.Nodes):
+			return final(TypeBlocked, "a later spec, which is not accepted, wants %s", name)
 		}
 		return a.withMetadata(ctx, cluster, func(db Metadata) error {
 			err := db.UnregisterNode(ctx, cluster.Status.Epoch, index)

@@ -54,6 +54,9 @@ func (a *Activities) ensureStore(ctx context.Context, cluster *api.SQLCluster, n
 		spec.Bootstrap, spec.Volume = live.Spec.Bootstrap, live.Spec.Volume
 		if term := live.Status.Term; term != nil {
 			spec.Members = term.Voters
+		} else if !spec.Bootstrap {
+			// Every kept volume has a say in who was primary.
+			spec.Members = max(spec.Members, live.Spec.Members)
 		}
 	default:
 		// Changes to a store with data are for Upgrade and ChangeMembers, which make them one member at a time.
@@ -173,7 +176,7 @@ func (a *Activities) CheckStoresReady(ctx context.Context, in Step) error {
 // unready names what a store waits for, and reports whether that needs more than time.
 func unready(store *api.SQLStore) (cause string, stuck bool) {
 	for _, m := range store.Status.Members {
-		if m.State == api.MemberDown && !kube.OnItsWay(m.Message) {
+		if kube.Stuck(m) {
 			return m.Name + ": " + m.Message, true
 		}
 	}

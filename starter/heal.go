@@ -32,7 +32,7 @@ func (g *guard) heal(ctx context.Context, seen *sight, spec api.HealingSpec) {
 	for i, m := range seen.view.Members {
 		claim, pod := seen.claims[i], seen.pods[i]
 		// A new volume does nothing for a missing image, or for a member whose volume is new already.
-		if seen.downFor[i] > limit && claim != nil && time.Since(claim.CreationTimestamp.Time) > limit && claim.DeletionTimestamp == nil && pod != nil && !kube.WaitsForImage(pod) {
+		if seen.downFor[i] > limit && claim != nil && time.Since(claim.CreationTimestamp.Time) > limit && pod != nil && !kube.WaitsForImage(pod) {
 			in.Member, in.Claim, in.Cause = m.Name, claim.UID, fmt.Sprintf("it has been down for more than %s", limit)
 			g.startHealing(ctx, "replace", "ReplaceMember", in)
 			return

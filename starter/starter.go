@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"strings"
+	"time"
 
 	temporal "go.temporal.io/sdk/client"
 	appsv1 "k8s.io/api/apps/v1"
@@ -56,6 +57,8 @@ func Run(ctx context.Context, opts Options) error {
 		LeaderElectionID:              "shardwright-watcher",
 		LeaderElectionNamespace:       opts.LeaseNamespace,
 		LeaderElectionReleaseOnCancel: true,
+		// A primary that shares a lost host with the leader fails over only after this, so it is half the usual.
+		LeaseDuration: new(8 * time.Second), RenewDeadline: new(6 * time.Second), RetryPeriod: new(time.Second),
 		Cache: cache.Options{
 			DefaultTransform: cache.TransformStripManagedFields(),
 			ByObject: map[client.Object]cache.ByObject{

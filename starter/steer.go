@@ -12,6 +12,7 @@ import (
 	temporal "go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/converter"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardwright/shardwright/activities"
 	"github.com/shardwright/shardwright/internal/kube"
@@ -24,6 +25,8 @@ const (
 	temporalTimeout = 2 * time.Second
 	// workflowTaskTimeout is how long a workflow waits for a worker that died while deciding.
 	workflowTaskTimeout = 3 * time.Second
+	// repairPatience outlasts the differences that an operation itself causes for a moment.
+	repairPatience = 10 * time.Second
 	// memoClaim says, in a way that needs no worker to read, which generation a run carries out.
 	memoClaim = "claim"
 )
@@ -39,6 +42,10 @@ func (w *watcher) steer(ctx context.Context, cluster *api.SQLCluster, s plan.Sit
 	switch {
 	case err != nil:
 		return recheckEvery, err
+	case w.repairOverdue(cluster, s.Next):
+		// Its next step finds the claim gone and ends. It is planned again after the repair.
+		revoke(status, "it gave way, because "+s.Next.Cause)
+		return recheckEvery, nil
 	case running != nil:
 		var held activities.Claim
 		err := converter.GetDefaultDataConverter().FromPayload(running.GetMemo().GetFields()[memoClaim], &held)
@@ -52,11 +59,7 @@ func (w *watcher) steer(ctx context.Context, cluster *api.SQLCluster, s plan.Sit
 		return recheckEvery, nil
 	case status.Operation != nil:
 		// If the cache is only behind, the status update that stores this fails on its version.
-		status.LastOperation = &api.EndedOperation{
-			Type: status.Operation.Type, Generation: status.Operation.Generation, EndedAt: metav1.Now(),
-			Outcome: api.Superseded, Message: "its workflow was terminated, or its history was lost",
-		}
-		status.Operation = nil
+		revoke(status, "its workflow was terminated, or its history was lost")
 		return recheckEvery, nil
 	case s.Hold.Reason != "":
 		return max(time.Until(s.Hold.Until), 0), nil
@@ -73,6 +76,23 @@ func (w *watcher) steer(ctx context.Context, cluster *api.SQLCluster, s plan.Sit
 		Memo:          map[string]any{memoClaim: claim},
 	}, string(s.Next.Type), activities.Operation{Claim: claim, Operation: s.Next})
 	return recheckEvery, err
+}
+
+func revoke(status *api.SQLClusterStatus, why string) {
+	op := status.Operation
+	status.Operation = nil
+	status.LastOperation = &api.EndedOperation{Type: op.Type, Generation: op.Generation, EndedAt: metav1.Now(), Outcome: api.Superseded, Message: why}
+}
+
+// repairOverdue reports whether a missing child or a new password has waited too long behind a slow operation.
+func (w *watcher) repairOverdue(cluster *api.SQLCluster, next plan.Operation) bool {
+	key, op := client.ObjectKeyFromObject(cluster), cluster.Status.Operation
+	if op == nil || op.Type == api.Reconfigure || next.Type != api.Reconfigure {
+		w.overdue.Delete(key)
+		return false
+	}
+	since, _ := w.overdue.LoadOrStore(key, time.Now())
+	return time.Since(since.(time.Time)) > repairPatience
 }
 
 // running returns nil if nothing runs under id. A history that is gone counts as nothing.

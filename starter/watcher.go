@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -36,6 +37,8 @@ const (
 type watcher struct {
 	Options
 	cache, live client.Client
+	// overdue holds, by cluster name, since when a repair has waited behind an operation.
+	overdue sync.Map
 }
 
 func addWatcher(ctx context.Context, manager ctrl.Manager, opts Options) error {
@@ -76,6 +79,7 @@ func (w *watcher) usersOf(ctx context.Context, secret client.Object) (requests [
 func (w *watcher) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
 	cluster, err := kube.Find[api.SQLCluster](ctx, w.cache, request.Namespace, request.Name)
 	if cluster == nil || cluster.DeletionTimestamp != nil && !controllerutil.ContainsFinalizer(cluster, api.Finalizer) {
+		w.overdue.Delete(request.NamespacedName)
 		return ctrl.Result{}, err
 	}
 	after, err := w.pass(ctx, cluster)

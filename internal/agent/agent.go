@@ -48,7 +48,7 @@ type agent struct {
 	members     []agentapi.Peer
 	stopping    bool
 	problem     string
-	build       string
+	program     program
 	follower    follower
 	promise     promise
 	lease       *lease

@@ -78,6 +78,16 @@ func (d *dataDir) replace(path string, write func(*os.File) error) error {
 	return nil
 }
 
+// probe writes one byte through to the disk.
+func (d *dataDir) probe() error {
+	f, err := os.OpenFile(filepath.Join(d.volume, "probe"), os.O_WRONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = f.Write([]byte{0})
+	return errors.Join(err, f.Sync(), f.Close())
+}
+
 func (d *dataDir) rename(from, to string) error {
 	if err := os.Rename(from, to); err != nil {
 		return err

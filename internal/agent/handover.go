@@ -36,6 +36,10 @@ func (a *agent) handover(ctx context.Context, in agentapi.Handover) (agentapi.St
 		return agentapi.State{}, errors.New("it is not the serving primary")
 	}
 
+	if err := recordEvents(ctx, s); err != nil {
+		return agentapi.State{}, err
+	}
+
 	// Clients are waiting from here on, so this runs to its end even if the caller goes away.
 	ctx, cancel := context.WithTimeout(s.running, handoverTimeout)
 	defer cancel()

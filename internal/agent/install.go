@@ -14,7 +14,7 @@ func Install(path string) error {
 		return fmt.Errorf("open this program: %w", err)
 	}
 	defer self.Close()
-	target, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o755) //nolint:gosec // it is a program
+	target, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o755)
 	if err == nil {
 		_, err = io.Copy(target, self)
 		err = errors.Join(err, target.Close())

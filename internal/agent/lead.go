@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"time"
 
 	"github.com/shardwright/shardwright/internal/agentapi"
 	"github.com/shardwright/shardwright/internal/gtid"
@@ -20,7 +21,18 @@ func (a *agent) lead(ctx context.Context, s *server, seen *sample, r record) err
 	if r.Data != agentapi.Intact || seen.UUID != r.Term.ServerUUID || !seen.holds.Contains(base) {
 		return errors.Join(errors.New("this is not the data that was chosen as primary"), a.standStill(ctx, s, seen))
 	}
-	a.update(func() { a.startLease(s) })
+	var broken bool
+	a.update(func() {
+		// Giving up the lease lets the replicas choose another.
+		if broken = lasted(&a.follower.failingSince, !seen.applierOn && seen.applierError != "", time.Now()) > brokenAfter && !seen.executed.Contains(seen.holds); broken {
+			a.endLease()
+		} else {
+			a.startLease(s)
+		}
+	})
+	if broken {
+		return fmt.Errorf("it cannot apply its relay log (error %s)", seen.applierError)
+	}
 
 	if seen.source != "" {
 		if err := a.finishApplying(ctx, s, seen); err != nil {
@@ -32,13 +44,15 @@ func (a *agent) lead(ctx context.Context, s *server, seen *sample, r record) err
 	}
 
 	a.mu.Lock()
-	leased, open := a.leased(), a.gate.open
+	leased, open, closedFor := a.leased(), a.gate.open, time.Since(a.gate.closedAt)
 	a.mu.Unlock()
 	switch {
 	case !leased:
 		if !seen.offline && !seen.readOnly {
 			a.update(a.gate.close)
 			err = s.exec(ctx, "SET GLOBAL offline_mode = ON")
+		} else if !seen.readOnly && closedFor > agentapi.Lease {
+			err = endWaitingCommits(ctx, s)
 		}
 		return errors.Join(err, errors.New("waiting for a lease from a majority"))
 	case seen.offline || seen.readOnly || !open:
@@ -56,6 +70,18 @@ func (a *agent) lead(ctx context.Context, s *server, seen *sample, r record) err
 		return s.exec(ctx, "STOP REPLICA", "RESET REPLICA ALL")
 	}
 	return nil
+}
+
+// endWaitingCommits restarts a server whose commits wait for replicas that are gone. Their
+// clients were cut off with the lease, and no blank replica can clone a server that has such commits.
+func endWaitingCommits(ctx context.Context, s *server) error {
+	var name string
+	var waiting int
+	err := s.db.QueryRowContext(ctx, "SHOW GLOBAL STATUS LIKE 'Rpl_semi_sync_source_wait_sessions'").Scan(&name, &waiting)
+	if waiting > 0 {
+		s.kill("it has lost its lease, and commits wait for acknowledgements")
+	}
+	return err
 }
 
 // finishApplying leaves the applier idle for good. Stopping it is slow, and can wait until writes are open.

@@ -2,7 +2,9 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/shardwright/shardwright/internal/agentapi"
@@ -10,6 +12,8 @@ import (
 
 const (
 	renewEvery = 250 * time.Millisecond
+	// volumeHungAfter is far above any sync of a volume that is only busy.
+	volumeHungAfter = 15 * time.Second
 	// leaseMargin ends the lease earlier for the primary than for those who granted it.
 	leaseMargin = 200 * time.Millisecond
 )
@@ -19,6 +23,8 @@ type lease struct {
 	grants [agentapi.MaxMembers]grantFrom
 	stop   context.CancelFunc
 	timer  *time.Timer
+	// syncedAt is when the volume last took a write.
+	syncedAt time.Time
 }
 
 type grantFrom struct {
@@ -33,7 +39,9 @@ func (a *agent) startLease(s *server) {
 		return
 	}
 	ctx, stop := context.WithCancel(s.running)
-	a.lease = &lease{stop: stop, timer: time.AfterFunc(agentapi.Lease, a.refresh)}
+	a.lease = &lease{stop: stop, timer: time.AfterFunc(agentapi.Lease, a.refresh), syncedAt: time.Now()}
+	go a.probeVolume(ctx, a.lease)
+	go a.keepEvents(ctx, s)
 	for ordinal := range agentapi.MaxMembers {
 		if a.memberName(ordinal) != a.Member {
 			go a.renew(ctx, s, a.lease, ordinal)
@@ -105,8 +113,18 @@ func (a *agent) leaseRequest() agentapi.LeaseRequest {
 	return request
 }
 
-// renew asks one peer for the lease for as long as mysqld answers pings. So a
-// hung server loses its lease just as one that is cut off does.
+// probeVolume notices a disk on which commits hang while pings are still answered.
+func (a *agent) probeVolume(ctx context.Context, l *lease) {
+	for ; ctx.Err() == nil; sleep(ctx, time.Second) {
+		// A full disk has answered, and the replicas' are as full.
+		if err := a.dir.probe(); err == nil || errors.Is(err, syscall.ENOSPC) {
+			a.update(func() { l.syncedAt = time.Now() })
+		}
+	}
+}
+
+// renew asks one peer for the lease for as long as mysqld and its volume answer.
+// So a hung server loses its lease just as one that is cut off does.
 func (a *agent) renew(ctx context.Context, s *server, l *lease, ordinal int) {
 	name, began := a.memberName(ordinal), time.Now()
 	var peer, assigned agentapi.Peer
@@ -115,7 +133,8 @@ func (a *agent) renew(ctx context.Context, s *server, l *lease, ordinal int) {
 		if ordinal < len(a.members) && a.members[ordinal] != assigned {
 			peer, assigned = a.members[ordinal], a.members[ordinal]
 		}
-		wanted := ordinal < max(len(a.members), int(a.record.Term.Voters)) && time.Since(s.answeredAt) < 2*pingEvery && a.lease == l
+		alive := time.Since(s.answeredAt) < 2*pingEvery && time.Since(l.syncedAt) < volumeHungAfter
+		wanted := alive && a.lease == l && ordinal < max(len(a.members), int(a.record.Term.Voters))
 		request := a.leaseRequest()
 		a.mu.Unlock()
 

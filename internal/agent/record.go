@@ -22,6 +22,8 @@ type record struct {
 	// ServerID is new with each data directory: a replica skips events that bear
 	// its own id, which a rebuilt member needs if it was once the primary.
 	ServerID uint32 `json:"serverID"`
+	// Series is the major and minor version of the mysqld that made the data directory.
+	Series string `json:"series"`
 	// DonorChannel is true until the replication settings that came with a clone are reset.
 	DonorChannel bool `json:"donorChannel,omitempty"`
 }

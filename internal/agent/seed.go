@@ -3,7 +3,6 @@ package agent
 import (
 	"archive/tar"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -33,22 +32,8 @@ func (a *agent) seedPath(build string) string {
 	return filepath.Join(a.Volume, "seed-"+build+".tar.zst")
 }
 
-// mysqldBuild identifies the mysqld of this image.
-func mysqldBuild(ctx context.Context) (string, error) {
-	version, err := exec.CommandContext(ctx, "mysqld", "--version").Output()
-	if err != nil {
-		return "", fmt.Errorf("run the image's mysqld: %w", err)
-	}
-	return fmt.Sprintf("%.8x", sha256.Sum256(version)), nil
-}
-
 // plant fills dir with an empty database.
-func (a *agent) plant(ctx context.Context, dir string) error {
-	build, err := mysqldBuild(ctx)
-	if err != nil {
-		return err
-	}
-	a.update(func() { a.build = build })
+func (a *agent) plant(ctx context.Context, dir, build string) error {
 	seed := a.seedPath(build)
 	if _, err := os.Stat(seed); err != nil && !a.fetchSeed(ctx, build) {
 		return a.initialise(ctx, dir, seed)
@@ -112,7 +97,7 @@ func (a *agent) fetchSeed(ctx context.Context, build string) bool {
 func (a *agent) openSeed(ctx context.Context, build string) (seed *os.File, err error) {
 	a.await(ctx, seedWait, func() bool {
 		seed, err = os.OpenInRoot(a.Volume, filepath.Base(a.seedPath(build)))
-		return err == nil || a.server != nil || a.build != "" && a.build != build
+		return err == nil || a.server != nil || a.program.build != "" && a.program.build != build
 	})
 	return seed, err
 }

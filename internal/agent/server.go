@@ -20,7 +20,7 @@ type server struct {
 	db      *sql.DB
 	process *os.Process
 	// running ends when the process has.
-	running context.Context //nolint:containedctx // it is the process's lifetime
+	running context.Context
 	cloning sync.WaitGroup
 	// answeredAt and retired are guarded by agent.mu. A retired process is about to end, and is given no role.
 	answeredAt time.Time
@@ -41,6 +41,22 @@ func (s *server) exec(ctx context.Context, statements ...string) error {
 		}
 	}
 	return nil
+}
+
+// each scans every row of a query into columns, and calls visit after each.
+func (s *server) each(ctx context.Context, query string, visit func(), columns ...any) error {
+	rows, err := s.db.QueryContext(ctx, query)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		if err := rows.Scan(columns...); err != nil {
+			return err
+		}
+		visit()
+	}
+	return rows.Err()
 }
 
 // enable runs a statement that lets the server write or acknowledge. If no
@@ -150,7 +166,9 @@ func errorCode(number string) string {
 
 // blockers lists clients that hold write locks, or run a write, and have for at least age.
 func (s *server) blockers(ctx context.Context, age time.Duration) ([]agentapi.Blocker, error) {
-	rows, err := s.db.QueryContext(ctx, `
+	var blockers []agentapi.Blocker
+	var b agentapi.Blocker
+	err := s.each(ctx, fmt.Sprintf(`
 		SELECT t.processlist_id, t.processlist_user, COALESCE(t.processlist_db, ''),
 		       COALESCE(TIMESTAMPDIFF(SECOND, x.trx_started, NOW()), t.processlist_time, 0) AS seconds
 		FROM performance_schema.threads t
@@ -159,18 +177,10 @@ func (s *server) blockers(ctx context.Context, age time.Duration) ([]agentapi.Bl
 		  AND (x.trx_rows_modified > 0 OR x.trx_lock_structs > 0 OR t.thread_id IN (
 		       SELECT owner_thread_id FROM performance_schema.metadata_locks
 		       WHERE object_type = 'GLOBAL' AND lock_type = 'INTENTION_EXCLUSIVE' AND lock_status = 'GRANTED'))
-		HAVING seconds >= ? ORDER BY seconds DESC`, int64(age.Seconds()))
+		HAVING seconds >= %d ORDER BY seconds DESC`, int64(age.Seconds())),
+		func() { blockers = append(blockers, b) }, &b.Connection, &b.User, &b.Database, &b.Seconds)
 	if err != nil {
 		return nil, fmt.Errorf("list open transactions: %w", err)
 	}
-	defer rows.Close()
-	var blockers []agentapi.Blocker
-	for rows.Next() {
-		var b agentapi.Blocker
-		if err := rows.Scan(&b.Connection, &b.User, &b.Database, &b.Seconds); err != nil {
-			return nil, fmt.Errorf("list open transactions: %w", err)
-		}
-		blockers = append(blockers, b)
-	}
-	return blockers, rows.Err()
+	return blockers, nil
 }

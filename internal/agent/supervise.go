@@ -107,28 +107,34 @@ func relay(log io.Reader) (firstError string) {
 
 // prepareData makes sure that there is a whole data directory, and returns its server id.
 func (a *agent) prepareData(ctx context.Context) (uint32, error) {
-	a.mu.Lock()
-	r := a.record
-	a.mu.Unlock()
-	// Only a rebuild sets Cloning, and only after the data was judged safe to lose.
-	if r.Data == agentapi.Cloning {
+	mysqld, err := a.identify(ctx)
+	if err != nil {
+		return 0, err
+	}
+	r := a.currentRecord()
+	// Only a rebuild sets Cloning, and only after the data was judged safe to lose. Blank holds nothing.
+	if r.Data == agentapi.Cloning || r.Data == agentapi.Blank && r.Series != mysqld.series {
 		if err := a.dir.discard(); err != nil {
 			return 0, err
 		}
 	}
 	if exists, err := a.dir.exists(); exists || err != nil {
+		// Another series would convert the data as it starts, and there is no way back.
+		if err == nil && r.Series != mysqld.series {
+			err = fmt.Errorf("the image has MySQL %s and the data is of %s; changing the release series is not supported", mysqld.series, r.Series)
+		}
 		return r.ServerID, err
 	}
-	serverID := rand.Uint32() | 1 //nolint:gosec // an id, not a secret
-	err := a.commit(func(r *record) error {
-		r.Data, r.ServerID = agentapi.Blank, serverID
+	serverID := rand.Uint32() | 1
+	err = a.commit(func(r *record) error {
+		r.Data, r.ServerID, r.Series = agentapi.Blank, serverID, mysqld.series
 		a.follower = follower{primaryIP: a.follower.primaryIP}
 		return nil
 	})
 	if err != nil {
 		return 0, err
 	}
-	return serverID, a.dir.create(func(dir string) error { return a.plant(ctx, dir) })
+	return serverID, a.dir.create(func(dir string) error { return a.plant(ctx, dir, mysqld.build) })
 }
 
 // ping records when the server last answered, and ends one that has hung.

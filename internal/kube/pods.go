@@ -66,8 +66,10 @@ const (
 	ServerStarting = "mysqld is not answering yet"
 )
 
-// OnItsWay reports whether a pod's trouble is expected to pass by itself.
-func OnItsWay(trouble string) bool {
+// Stuck reports whether a member is down for a cause that time alone is not expected to mend.
+func Stuck(m api.MemberStatus) bool { return m.State == api.MemberDown && !onItsWay(m.Message) }
+
+func onItsWay(trouble string) bool {
 	return slices.Contains([]string{noPod, podEnding, podStarting, ServerStarting}, trouble)
 }
 
@@ -110,8 +112,10 @@ func PodTrouble(pod *corev1.Pod) string {
 	return ""
 }
 
-// Broken reports whether Kubernetes cannot get a pod to run.
-func Broken(pod *corev1.Pod) bool {
-	trouble := PodTrouble(pod)
-	return trouble != "" && !OnItsWay(trouble)
+// Broken reports whether a member's pod cannot run, or its mysqld cannot start.
+func Broken(store *api.SQLStore, pod *corev1.Pod) bool {
+	if trouble := PodTrouble(pod); trouble != "" {
+		return !onItsWay(trouble)
+	}
+	return !PodReady(pod) && slices.ContainsFunc(store.Status.Members, func(m api.MemberStatus) bool { return m.Name == pod.Name && Stuck(m) })
 }

@@ -39,7 +39,7 @@ host_cache_size = 0
 auto_generate_certs = OFF
 sha256_password_auto_generate_rsa_keys = OFF
 # Other engines cannot be cloned, and do not survive a crash in step with the binlog.
-disabled_storage_engines = MyISAM,MRG_MYISAM,ARCHIVE,BLACKHOLE,CSV,FEDERATED
+disabled_storage_engines = MyISAM,MRG_MYISAM,ARCHIVE,BLACKHOLE,CSV,FEDERATED,MEMORY
 
 gtid_mode = ON
 enforce_gtid_consistency = ON

@@ -70,7 +70,7 @@ func restartBroken(o Observed) Operation {
 }
 
 func upgrade(o Observed) Operation {
-	stores := o.outdated(func(*corev1.Pod) bool { return true })
+	stores := o.outdated(func(*api.SQLStore, *corev1.Pod) bool { return true })
 	for _, name := range o.registered() {
 		if s := o.store(name); s != nil && objects.Hash(s.Spec.Pod) != objects.Hash(objects.StoreSpec(o.Cluster, name).Pod) {
 			stores = append(stores, name)
@@ -81,15 +81,15 @@ func upgrade(o Observed) Operation {
 }
 
 // outdated lists the registered stores with a matching pod whose settings are not the wanted ones.
-func (o Observed) outdated(match func(*corev1.Pod) bool) []string {
+func (o Observed) outdated(match func(*api.SQLStore, *corev1.Pod) bool) []string {
 	found := map[string]bool{}
 	for i := range o.Pods {
 		pod := &o.Pods[i]
-		if name := pod.Labels[api.LabelStore]; name != "" && match(pod) && objects.Outdated(pod, objects.StoreSpec(o.Cluster, name).Pod) {
-			found[name] = true
+		if s := o.store(pod.Labels[api.LabelStore]); s != nil && match(s, pod) && objects.Outdated(pod, objects.StoreSpec(o.Cluster, s.Name).Pod) {
+			found[s.Name] = true
 		}
 	}
-	return slices.DeleteFunc(o.registered(), func(name string) bool { return !found[name] || o.store(name) == nil })
+	return slices.DeleteFunc(o.registered(), func(name string) bool { return !found[name] })
 }
 
 func reconfigure(o Observed) Operation {

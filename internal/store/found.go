@@ -70,7 +70,7 @@ func remembered(members []Member) (epoch int64, term agentapi.Term, err error) {
 	}
 	// If all answer, nobody is left who could know better.
 	knowing := count(voters(members, term), func(m Member) bool { return m.State != nil && m.State.Data == agentapi.Intact })
-	if knowing < term.Majority() && count(members, func(m Member) bool { return m.State == nil }) > 0 {
+	if knowing < term.Majority() && count(members, func(m Member) bool { return m.State != nil }) < max(len(members), int(term.Voters)) {
 		err = errors.New("waiting for a majority of its members to say who was primary")
 	}
 	return epoch, term, err

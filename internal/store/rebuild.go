@@ -30,7 +30,7 @@ func (s Store) StartRebuild(ctx context.Context, name string, mibPerSecond int64
 		return target, "", nil
 	}
 	donors, err := donors(record, members, target)
-	if err == nil && target.State.Data != agentapi.Blank {
+	if err == nil && target.State.Data != agentapi.Blank && !redundant(record.Term, members, target) {
 		err = s.proveDispensable(ctx, record, members, name)
 	}
 	if err != nil {
@@ -43,6 +43,18 @@ func (s Store) StartRebuild(ctx context.Context, name string, mibPerSecond int64
 	return target, from.Name, s.Agents.Rebuild(call, target.Peer, agentapi.Rebuild{
 		Epoch: record.Epoch, ServerUUID: target.State.Server.UUID, Donor: from.Peer, MiBPerSecond: mibPerSecond,
 	})
+}
+
+// redundant reports whether target has stopped receiving, and a majority of the others hold all the history that it
+// does. Unlike the barrier, this needs no serving primary, which there cannot be while most replicas need a rebuild.
+func redundant(term agentapi.Term, members []Member, target Member) bool {
+	all, err := witnesses(term, members)
+	i := slices.IndexFunc(all, func(w witness) bool { return w.Name == target.Name })
+	if err != nil || i < 0 || target.State.Server.Following {
+		return false
+	}
+	history := all[i].history
+	return len(slices.DeleteFunc(all, func(w witness) bool { return w.Name == target.Name || !w.holds.Contains(history) })) >= term.Majority()
 }
 
 // donors lists the members that target can be cloned from: replicas first, to spare the primary.

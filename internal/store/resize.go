@@ -41,7 +41,8 @@ func NextResize(record Record, want int32) Resize {
 
 // SetQuorum takes one step of NextResize, once the members that will count hold every acknowledged write.
 func (s Store) SetQuorum(ctx context.Context, record Record, members []Member, next Quorum, want int32) error {
-	staying := members[:min(next.Voters, want)]
+	// Growing waits for all the new members, so that the store does not rest at two voters, of which neither may fail.
+	staying := members[:min(len(members), int(want))]
 	if find(staying, record.Term.Primary).IP == "" && next.Voters < record.Term.Voters {
 		in := Switch{Epoch: record.Epoch}
 		for _, m := range staying {

@@ -61,6 +61,20 @@ func TestDataIsKeptUntilAMajorityHoldsEverything(t *testing.T) {
 	require.Equal(t, "dn-2", donor)
 }
 
+func TestTwoErrantReplicasAreRebuiltThoughNeitherFollows(t *testing.T) {
+	w := founded(t, 3)
+	write := w.commit(1, 2)
+	for _, member := range []string{"dn-1", "dn-2"} {
+		w.With(member, func(m *storetest.Member) { m.Write() })
+	}
+
+	w.remedy()
+	w.remedy()
+
+	require.Equal(t, []string{write}, w.Get("dn-1").Holds)
+	require.Equal(t, []string{write}, w.Get("dn-2").Holds)
+}
+
 func TestAStoreThatHeldDataIsNeverFoundedAgain(t *testing.T) {
 	w := founded(t, 3)
 	for _, member := range everyone {

@@ -134,3 +134,24 @@ func sessionStateIsNeverLostSilently(t *testing.T, c *harness.Cluster) {
 	}
 	c.VerifyUnnoticed(l)
 }
+
+func scheduledEventsOutliveTheirPrimary(t *testing.T, c *harness.Cluster) {
+	node, login := c.Node(0), c.Admin()
+	login.Database = node.Database()
+	db := login.Open(t)
+	require.NoError(t, harness.Exec(db, "CREATE TABLE ticks (event VARCHAR(10), server CHAR(36))",
+		"CREATE EVENT `tick's` ON SCHEDULE EVERY 1 SECOND DO INSERT INTO ticks VALUES ('enabled', @@server_uuid)",
+		"CREATE EVENT idle ON SCHEDULE EVERY 1 SECOND DISABLE DO INSERT INTO ticks VALUES ('disabled', @@server_uuid)"))
+
+	for _, promote := range []func(){func() { node.MakePrimary(node.Replicas()[0]) }, node.FailOver} {
+		promote()
+		require.NoError(t, harness.Exec(db, "DELETE FROM ticks"))
+		harness.Eventually(t, harness.Reaction, "the event to run on the new primary", func() error {
+			return harness.Returns(db, "SELECT COUNT(*) > 1 FROM ticks WHERE server = @@server_uuid", true)
+		})
+		require.NoError(t, harness.Returns(db, "SELECT GROUP_CONCAT(DISTINCT event) FROM ticks", "enabled"))
+		require.NoError(t, harness.Returns(db, "SELECT GROUP_CONCAT(DISTINCT definer) FROM information_schema.events WHERE event_schema = DATABASE()", "admin@%"))
+		c.AwaitWhole()
+	}
+	require.NoError(t, harness.Exec(db, "DROP EVENT `tick's`"))
+}

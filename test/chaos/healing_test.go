@@ -153,6 +153,12 @@ func TestDirtyVolumes24(t *testing.T) {
 
 func TestLostMajority(t *testing.T) {
 	f := harness.NewFixture(t, harness.Spec(1, 3))
+	f.Run(t, "only-the-primary-is-left", func(_ *testing.T, c *harness.Cluster) {
+		l := c.Node(0).Ledger()
+		c.LoseVolumes(c.Node(0).Replicas()...)
+		c.AwaitWhole()
+		c.Verify(l)
+	})
 	f.Run(t, "forced-promotion", func(t *testing.T, c *harness.Cluster) {
 		node := c.Node(0)
 		l, replicas := node.Ledger(), node.Replicas()

@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/shardwright/shardwright/k8s/api/v1alpha1"
@@ -34,6 +35,12 @@ func TestCorrectedSpecTakesOver10(t *testing.T) {
 		c.Edit(func(spec *v1alpha1.SQLClusterSpec) { spec.Image = missingImage })
 		c.AwaitCause(noImage)
 		c.AwaitWrites(l)
+		budget := v1alpha1.GatewayName(c.Name)
+		c.Kubectl("delete", "poddisruptionbudget", budget).Must(t)
+		harness.Eventually(t, harness.Operation, "a repair, although the upgrade is stuck", func() error { return c.Read(budget, &policyv1.PodDisruptionBudget{}) })
+		// This image starts, but has no mysqld.
+		c.Edit(func(spec *v1alpha1.SQLClusterSpec) { spec.Image = c.Get().Status.Accepted.NodeImage })
+		c.AwaitCause(`shop-dn-0-\d: .*run the image's mysqld`)
 		c.Edit(func(spec *v1alpha1.SQLClusterSpec) { spec.Image = harness.Image })
 		c.AwaitWhole()
 

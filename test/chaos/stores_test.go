@@ -78,6 +78,7 @@ func TestStores(t *testing.T) {
 	f.Run(t, "34-cold-logins", loginsWorkWithColdCaches)
 	f.Run(t, "35-sessions", sessionStateIsNeverLostSilently)
 	f.Run(t, "28-deleted-secret", deletedSecretIsNotRegenerated)
+	f.Run(t, "events", scheduledEventsOutliveTheirPrimary)
 	f.Run(t, "paused", pauseStopsChangesButNotFailover)
 	f.Run(t, "replacement", replacementsAreCapped)
 }
