@@ -10,12 +10,13 @@ import (
 	"github.com/shardwright/shardwright/internal/mysql"
 )
 
-const createSchema = "CREATE DATABASE IF NOT EXISTS shardwright CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin"
+// exactNames makes case and trailing spaces count. Each table says so, because an agent may have created the schema.
+const exactNames = " CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin"
 
 // nodeSchema is what a storage node knows about itself. The metadata store has it too.
 var nodeSchema = []string{
-	createSchema,
-	`CREATE TABLE IF NOT EXISTS shardwright.node_databases (name VARCHAR(64) PRIMARY KEY)`,
+	`CREATE DATABASE IF NOT EXISTS shardwright` + exactNames,
+	`CREATE TABLE IF NOT EXISTS shardwright.node_databases (name VARCHAR(64) PRIMARY KEY)` + exactNames,
 	`CREATE TABLE IF NOT EXISTS shardwright.node (
 		id TINYINT PRIMARY KEY, format INT NOT NULL,
 		accounts_written BIGINT NOT NULL, accounts_loaded BIGINT NOT NULL)`,
@@ -26,22 +27,22 @@ var nodeSchema = []string{
 // so each statement must be safe to repeat and to race.
 var migrations = [][]string{
 	slices.Concat(nodeSchema, []string{
-		`CREATE TABLE IF NOT EXISTS shardwright.nodes (idx INT PRIMARY KEY, store VARCHAR(253) NOT NULL UNIQUE)`,
+		`CREATE TABLE IF NOT EXISTS shardwright.nodes (idx INT PRIMARY KEY, store VARCHAR(253) NOT NULL UNIQUE)` + exactNames,
 		`CREATE TABLE IF NOT EXISTS shardwright.placements (
 			name VARCHAR(64) PRIMARY KEY, node INT NOT NULL, pending BOOL NOT NULL, version BIGINT NOT NULL,
-			KEY (node), KEY (pending), KEY (version))`,
+			KEY (node), KEY (pending), KEY (version))` + exactNames,
 		`CREATE TABLE IF NOT EXISTS shardwright.gateways (
 			name VARCHAR(253) PRIMARY KEY, slot INT NOT NULL UNIQUE, address VARCHAR(300) NOT NULL,
-			lock_name VARCHAR(64) NOT NULL, version BIGINT NOT NULL)`,
+			lock_name VARCHAR(64) NOT NULL, version BIGINT NOT NULL)` + exactNames,
 		`CREATE TABLE IF NOT EXISTS shardwright.account_log (
-			name VARCHAR(32) PRIMARY KEY, version BIGINT NOT NULL, cleared BIGINT NOT NULL, state LONGTEXT, KEY (version))`,
+			name VARCHAR(32) PRIMARY KEY, version BIGINT NOT NULL, cleared BIGINT NOT NULL, state LONGTEXT, KEY (version))` + exactNames,
 		`CREATE TABLE IF NOT EXISTS shardwright.declared_accounts (
-			name VARCHAR(32) PRIMARY KEY, declaration LONGTEXT NOT NULL, retain_until BIGINT)`,
+			name VARCHAR(32) PRIMARY KEY, declaration LONGTEXT NOT NULL, retain_until BIGINT)` + exactNames,
 		`CREATE TABLE IF NOT EXISTS shardwright.account_lock (id TINYINT PRIMARY KEY)`,
 		`INSERT IGNORE INTO shardwright.account_lock VALUES (1)`,
 		`CREATE TABLE IF NOT EXISTS shardwright.cluster (
 			id TINYINT PRIMARY KEY, schema_version INT NOT NULL, epoch BIGINT NOT NULL, version BIGINT NOT NULL,
-			accounts_version BIGINT NOT NULL, accounts_unlogged BOOL NOT NULL, settings LONGTEXT NOT NULL)`,
+			accounts_version BIGINT NOT NULL, accounts_unlogged BOOL NOT NULL, settings LONGTEXT NOT NULL)` + exactNames,
 		`INSERT IGNORE INTO shardwright.cluster VALUES (1, 1, 0, 1, 0, FALSE, '{}')`,
 	}),
 }
