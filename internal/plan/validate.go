@@ -77,9 +77,9 @@ func checkResources(path string, resources api.Resources, leastMemory resource.Q
 	return errors.Join(faults...)
 }
 
-var taggedSeries = regexp.MustCompile(`^(?:[^@]*/)?mysql:(\d+(?:\.\d+)?)`)
+var taggedSeries = regexp.MustCompile(`^(?:[^@]*/)?mysql:(5\.7|8\.[0-4]|9(?:\.\d)?)\b`)
 
-// checkSeries refuses another release series, to which a data directory goes only one way.
+// checkSeries saves a restart when the tag shows another release series. For any other image, the agent refuses.
 func checkSeries(o Observed) error {
 	tag := taggedSeries.FindStringSubmatch(o.Cluster.Spec.Image)
 	if tag == nil {
