@@ -97,12 +97,15 @@ func (w *watcher) repairOverdue(cluster *api.SQLCluster, next plan.Operation) bo
 
 // running returns nil if nothing runs under id. A history that is gone counts as nothing.
 func (w *watcher) running(ctx context.Context, id string) (*workflow.WorkflowExecutionInfo, error) {
-	described, err := w.Temporal.DescribeWorkflowExecution(ctx, id, "")
+	described, err := w.Temporal.DescribeWorkflow(ctx, id, "")
 	if _, unknown := errors.AsType[*serviceerror.NotFound](err); unknown {
 		return nil, nil
 	}
-	if info := described.GetWorkflowExecutionInfo(); info.GetStatus() == enums.WORKFLOW_EXECUTION_STATUS_RUNNING {
+	if err != nil {
+		return nil, err
+	}
+	if info := described.RawResponse.GetWorkflowExecutionInfo(); info.GetStatus() == enums.WORKFLOW_EXECUTION_STATUS_RUNNING {
 		return info, nil
 	}
-	return nil, err
+	return nil, nil
 }

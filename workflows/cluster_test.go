@@ -196,6 +196,20 @@ func TestAVanishedStoreFailsTheClusterAndIsNeverMadeEmpty(t *testing.T) {
 	}
 }
 
+func TestAHoleInTheRegisteredNodesFailsTheClusterUntilItIsMended(t *testing.T) {
+	w := running(t)
+	whole := w.metadata.nodes
+	w.metadata.nodes = whole[1:]
+	w.edit(func(spec *api.SQLClusterSpec) { spec.Gateway.AuditLog = true })
+
+	require.Error(t, w.run(w.next()))
+	w.requireStatus(api.Failed, plan.ReasonOperationFailed, "there is a node 1 but no node 0")
+
+	w.metadata.nodes = whole
+	w.requireConverges(api.Reconfigure)
+	w.requireStatus(api.Running, "Ready", "")
+}
+
 func TestReconfigureRepairsEditedAndDeletedChildren(t *testing.T) {
 	w := running(t)
 	service := get[corev1.Service](w, "shop")

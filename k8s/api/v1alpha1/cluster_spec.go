@@ -142,7 +142,7 @@ type Group struct {
 
 // Volume describes the claim of each member.
 //
-// +kubebuilder:validation:XValidation:rule="(has(self.storageClassName) ? self.storageClassName : '') == (has(oldSelf.storageClassName) ? oldSelf.storageClassName : '')",message="storageClassName cannot be changed after creation"
+// +kubebuilder:validation:XValidation:rule="has(self.storageClassName) == has(oldSelf.storageClassName) && (!has(self.storageClassName) || self.storageClassName == oldSelf.storageClassName)",message="storageClassName cannot be changed after creation"
 type Volume struct {
 	// +kubebuilder:default="10Gi"
 	// +kubebuilder:validation:XIntOrString

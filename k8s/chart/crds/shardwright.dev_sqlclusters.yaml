@@ -306,9 +306,9 @@ spec:
                     type: object
                     x-kubernetes-validations:
                     - message: storageClassName cannot be changed after creation
-                      rule: '(has(self.storageClassName) ? self.storageClassName :
-                        '''') == (has(oldSelf.storageClassName) ? oldSelf.storageClassName
-                        : '''')'
+                      rule: has(self.storageClassName) == has(oldSelf.storageClassName)
+                        && (!has(self.storageClassName) || self.storageClassName ==
+                        oldSelf.storageClassName)
                 type: object
                 x-kubernetes-validations:
                 - message: 'a shared metadata database lives on storage node 0: remove
@@ -424,9 +424,9 @@ spec:
                     type: object
                     x-kubernetes-validations:
                     - message: storageClassName cannot be changed after creation
-                      rule: '(has(self.storageClassName) ? self.storageClassName :
-                        '''') == (has(oldSelf.storageClassName) ? oldSelf.storageClassName
-                        : '''')'
+                      rule: has(self.storageClassName) == has(oldSelf.storageClassName)
+                        && (!has(self.storageClassName) || self.storageClassName ==
+                        oldSelf.storageClassName)
                 type: object
             type: object
           status:

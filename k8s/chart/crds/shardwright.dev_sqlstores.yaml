@@ -149,9 +149,8 @@ spec:
                 type: object
                 x-kubernetes-validations:
                 - message: storageClassName cannot be changed after creation
-                  rule: '(has(self.storageClassName) ? self.storageClassName : '''')
-                    == (has(oldSelf.storageClassName) ? oldSelf.storageClassName :
-                    '''')'
+                  rule: has(self.storageClassName) == has(oldSelf.storageClassName)
+                    && (!has(self.storageClassName) || self.storageClassName == oldSelf.storageClassName)
             required:
             - bootstrap
             - cluster
