@@ -21,7 +21,7 @@ const Format = 1
 
 // Reserved reports whether name belongs to MySQL or to the cluster's own machinery.
 func Reserved(name string) bool {
-	name = strings.ToLower(strings.TrimRight(name, " "))
+	name = strings.ToLower(strings.TrimSpace(name))
 	return name == "" || name == "root" || name == mysql.SystemUser ||
 		strings.HasPrefix(name, mysql.SystemUser+"_") || strings.HasPrefix(name, "mysql.")
 }

@@ -90,3 +90,21 @@ func Diff(log []Entry, current map[string]*State, cleared []string, version int6
 	}
 	return changes
 }
+
+// DropObjectGrants removes all grants on the tables and routines of a database.
+func DropObjectGrants(ctx context.Context, db *sql.DB, database string) error {
+	var removed int64
+	for _, table := range objectTables {
+		result, err := db.ExecContext(ctx, "DELETE FROM mysql."+table+" WHERE Db = ?", database)
+		if err != nil {
+			return err
+		}
+		n, _ := result.RowsAffected() // this driver always knows
+		removed += n
+	}
+	if removed == 0 {
+		return nil
+	}
+	_, err := db.ExecContext(ctx, "FLUSH PRIVILEGES")
+	return err
+}

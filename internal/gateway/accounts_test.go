@@ -50,6 +50,9 @@ func TestAccountStatementsTakeEffectOnEveryNode(t *testing.T) {
 	password := strings.Split(admin.value("CREATE USER "+user+" IDENTIFIED BY RANDOM PASSWORD"), ",")
 	connect(t, second, as(user, strings.Join(password[2:len(password)-1], ","))).fails(1142, fill("SELECT v FROM {b}.t"))
 
+	admin.exec(fill("GRANT SELECT ON {b}.t TO ")+user, "DROP DATABASE "+b)
+	require.Len(t, admin.rows("SHOW GRANTS FOR "+user), 1)
+
 	require.NotContains(t, strings.Join(rowsOf(t, cluster.Metadata.DB, "SELECT * FROM shardwright.account_log"), ""), `"changed"`)
 }
 
@@ -63,6 +66,9 @@ func TestAccountsThatCannotBeHonouredAreRefused(t *testing.T) {
 		"CREATE USER root":                            "reserved",
 		"CREATE USER shardwright_x":                   "reserved",
 		"RENAME USER admin TO other":                  "RENAME USER",
+		"DROP USER ' admin'@'% '":                     "managed by the cluster",
+		"CREATE USER ' shardwright_x'":                "reserved",
+		"SELECT * FROM mysql.tables_priv":             "SHOW GRANTS",
 		"DROP USER admin":                             "managed by the cluster",
 		"SET PASSWORD = 'x'":                          "managed by the cluster",
 		"REVOKE SELECT ON *.* FROM CURRENT_USER":      "managed by the cluster",
@@ -85,6 +91,8 @@ func TestDeclaredAccountsRotateWithoutAnOutage(t *testing.T) {
 	reading := connect(t, first, as(reader.Name, "pw"), in(b))
 	reading.exec("SELECT * FROM t")
 	reading.fails(1142, "SELECT * FROM mysql.user")
+
+	connect(t, first).fails(1235, fill("REVOKE ALL ON {a}.* FROM ")+app.Name)
 
 	old := app.Password
 	app.Password, app.Grants = "two", []metadb.Grant{{Database: a, Privileges: []string{"SELECT"}}, {Database: b, Privileges: []string{"SELECT"}}}

@@ -77,6 +77,39 @@ func TestStateFollowsASessionAcrossNodes(t *testing.T) {
 	require.Equal(t, "0,6,NULL", c.value("SELECT COUNT(*), @i, @@character_set_results FROM "+a+".scratch"))
 }
 
+func TestNamedLocksExcludeAndAreReleasedFromAnywhere(t *testing.T) {
+	a, b, fill := twoDatabases(t)
+	holder, other := connect(t, first), connect(t, second)
+	require.Equal(t, "1", holder.value(fill("SELECT GET_LOCK('{a}', 0)")))
+	other.exec("BEGIN", fill("UPDATE {b}.t SET v = 'x'"))
+	require.Equal(t, "0", other.value(fill("SELECT GET_LOCK('{a}', 0)")))
+	other.exec("ROLLBACK")
+
+	holder.exec("USE "+b, fill("DO GET_LOCK('{b}', 0)"))
+	holder.fails(1235, "DO RELEASE_ALL_LOCKS()")
+	holder.exec("BEGIN", "UPDATE t SET v = 'x'")
+	for _, name := range []string{a, b} {
+		require.Equal(t, "1", holder.value("SELECT RELEASE_LOCK('"+name+"')"))
+	}
+	holder.exec("COMMIT")
+}
+
+func TestWhatOnlyTheLastServerKnowsIsCarriedOrRefused(t *testing.T) {
+	a, _, fill := twoDatabases(t)
+	c := connect(t, first, in(a))
+	c.exec("CREATE TRIGGER g AFTER INSERT ON t FOR EACH ROW SELECT @sum + 5 INTO @sum", "SET @sum = 1", "INSERT INTO t (v) VALUES ('x')")
+	c.fails(1235, fill("SELECT ROW_COUNT() FROM {b}.t"))
+	require.Equal(t, "6", c.value(fill("SELECT @sum FROM {b}.t")))
+
+	c.exec("SET autocommit = 0", "SAVEPOINT early")
+	c.fails(1049, "SELECT * FROM nowhere.t")
+	c.exec("DELETE FROM t", "ROLLBACK TO early", "COMMIT")
+	c.fails(1235, fill("INSERT INTO t SELECT * FROM {b}.t"))
+	c.exec("DELETE FROM t")
+	c.fails(1235, "COMMIT")
+	require.Equal(t, "2", c.value("SELECT COUNT(*) FROM t"))
+}
+
 func TestSessionsOutliveASwitchoverOrAreClosedWithTheReason(t *testing.T) {
 	b := databaseOn(t, 1)
 	c := connect(t, first, in(b), withTLS)
@@ -143,7 +176,10 @@ func TestACrashNeverRepeatsAStatementOrLosesStateSilently(t *testing.T) {
 	node, user := cluster.Nodes[0], uniqueName("user")
 	idle, unread, inFlight, unknownID := connect(t, first, in(a)), connect(t, first, in(a)), connect(t, first, in(a)), connect(t, first, in(a))
 	idle.exec("INSERT INTO t (v) VALUES ('x')", setState, "INSERT INTO t (v) VALUES ('y')")
+	require.NoError(t, idle.try("UPDATE t SET v = ? WHERE id = 2", "z"))
 	before := idle.value(readState)
+	locker := connect(t, first, in(a))
+	locker.exec("CREATE FUNCTION take() RETURNS INT RETURN GET_LOCK('inside', 0)", "DO take()")
 	unread.exec("SELECT v INTO @v FROM t LIMIT 1")
 	unknownID.exec("DO LAST_INSERT_ID(40 + 2)")
 	done := inFlight.background("INSERT INTO t (v) SELECT SLEEP(30)")
@@ -163,6 +199,7 @@ func TestACrashNeverRepeatsAStatementOrLosesStateSilently(t *testing.T) {
 
 	require.NoError(t, <-held)
 	require.Equal(t, before, idle.value(readState))
+	require.Contains(t, locker.fails(1152, "SELECT 1"), "GET_LOCK")
 	require.Contains(t, unread.fails(1152, "SELECT @v"), "user variables")
 	require.Contains(t, unknownID.fails(1235, "SELECT LAST_INSERT_ID()"), "last insert id")
 	require.Equal(t, "3", connect(t, first, in(a), as(user, "pw")).value("SELECT COUNT(*) FROM t"))

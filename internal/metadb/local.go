@@ -35,7 +35,10 @@ func (l *Local) Settle(ctx context.Context, name string) (exists bool, err error
 	if exists {
 		query = "INSERT IGNORE INTO shardwright.node_databases VALUES (?)"
 	}
-	_, err = l.db.ExecContext(ctx, query, name)
+	if _, err = l.db.ExecContext(ctx, query, name); err == nil && !exists {
+		// A database of this name may next be made on another node, where no REVOKE would find these.
+		err = accounts.DropObjectGrants(ctx, l.db, name)
+	}
 	return exists, wrap("record the database on its node", err)
 }
 

@@ -28,7 +28,7 @@ func (s *session) changeAccounts(req *request) error {
 			continue
 		}
 		subjects = append(subjects, account.Name)
-		if req.Accounts.Alters || req.Accounts.Revokes && account.Name == accounts.Admin {
+		if req.Accounts.Alters || req.Accounts.Revokes {
 			undeclared = append(undeclared, account.Name)
 		}
 		if req.Accounts.Alters && account.Password != nil && account.Name == *s.user.Load() {

@@ -2,6 +2,7 @@ package session
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -32,9 +33,21 @@ func (s *session) note(l *link, req *request, failed bool) {
 	}
 	u.routineRan = u.routineRan || req.Kind == sqlscan.Call
 	// These kinds of statement change the session only through a stored program.
-	if s.reply.stateChanged && (req.Kind == sqlscan.Call || req.Kind == sqlscan.Other && len(req.Opens)+len(req.Closes) == 0) {
+	if s.reply.stateChanged && (req.Kind == sqlscan.Call || req.Kind == sqlscan.Other && len(req.Opens)+len(req.Closes) == 0 ||
+		req.Kind == sqlscan.Select && req.CallsStored && len(req.Variables) == 0) {
 		l.opaque, u.routineRan = true, true
 	}
+	u.touched = u.touched || len(s.state.user) > 0 && (req.NamesObjects || req.CallsStored)
+	l.note(req, failed)
+	if req.Kind == sqlscan.SetRole && !failed {
+		s.state.role = strings.Clone(req.Text)
+		l.role = s.state.role
+	}
+}
+
+// note records what a statement may have left that stays with the link.
+func (l *leftovers) note(req *request, failed bool) {
+	l.mayLock = l.mayLock || req.Kind == sqlscan.Call || req.CallsStored && !req.NamesObjects
 	for _, lock := range req.Locks {
 		if len(l.locks) < maxVariables {
 			l.locks = append(l.locks, lock)
@@ -61,10 +74,6 @@ func (s *session) note(l *link, req *request, failed bool) {
 	for _, object := range req.Closes {
 		l.objects = slices.DeleteFunc(l.objects, func(open sqlscan.Object) bool { return open == qualify(object, req.database) })
 	}
-	if req.Kind == sqlscan.SetRole {
-		s.state.role = strings.Clone(req.Text)
-		l.role = s.state.role
-	}
 }
 
 func qualify(object sqlscan.Object, database string) sqlscan.Object {
@@ -79,7 +88,7 @@ func qualify(object sqlscan.Object, database string) sqlscan.Object {
 // server is gone, the session goes on unless user variables went with it.
 func (s *session) capture() error {
 	l, u := s.current, &s.state.unread
-	if l == nil || len(u.variables) == 0 && !u.routineRan && !u.insertIDDue || s.read(l) {
+	if l == nil || len(u.variables) == 0 && !u.routineRan && !u.insertIDDue && !u.touched || s.read(l) {
 		return nil
 	}
 	if len(u.variables) > 0 || u.routineRan {
@@ -88,12 +97,15 @@ func (s *session) capture() error {
 	if u.insertIDGuess != 0 {
 		s.state.insertID = u.insertIDGuess
 	}
-	u.insertIDDue, u.insertIDGuess = false, 0
+	u.insertIDDue, u.insertIDGuess, u.touched = false, 0, false
 	return nil
 }
 
 func (s *session) read(l *link) bool {
 	names := s.state.variables
+	if s.state.touched {
+		names = slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(slices.Clone(names), maps.Keys(s.state.user)))))
+	}
 	if s.state.routineRan {
 		var err error
 		if names, err = s.variableNames(l); err != nil {

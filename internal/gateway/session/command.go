@@ -28,19 +28,22 @@ func (s *session) command() error {
 	if err != nil {
 		return err
 	}
-	limit := size
+	limit, weight := size, int64(0)
 	if !wire.Shared(size) {
-		var weight int64
 		if limit, weight, err = s.reserveMemory(size); err != nil {
 			s.client.Seq = 1
 			return err
 		}
-		defer s.server.memory.Release(weight)
+		defer func() { s.server.memory.Release(weight) }()
 		_ = s.socket.SetReadDeadline(time.Now().Add(largeCommandTime))
 	}
 	packet, err := s.client.ReadMessage(limit)
 	if !wire.Shared(size) {
 		_ = s.socket.SetReadDeadline(time.Time{})
+		// Only now is the size known.
+		surplus := max(weight-int64(len(packet)), 0)
+		s.server.memory.Release(surplus)
+		weight -= surplus
 	}
 	switch {
 	case errors.Is(err, wire.ErrTooLarge):
@@ -160,7 +163,8 @@ func (s *session) setOption(packet []byte) error {
 
 // reset clears the session on one server, and closes its other links.
 func (s *session) reset() error {
-	s.tx, s.statements, s.named, s.longData = transaction{}, nil, nil, 0
+	s.tx, s.statements, s.named, s.longData, s.counted = transaction{}, nil, nil, 0, nil
+	s.chargePrepared(-s.preparedBytes)
 	s.state = state{role: s.state.role, version: s.state.version + 1}
 	s.keepOnly(s.current)
 	if s.current != nil {

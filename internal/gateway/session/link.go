@@ -47,6 +47,8 @@ type leftovers struct {
 	// opaque is true once a routine or trigger has changed the session, which may mean a temporary table.
 	opaque  bool
 	cursors int
+	// mayLock is true once a routine has run that could have taken a named lock unseen.
+	mayLock bool
 }
 
 // pinnedBy says what would be lost with the link, or "".
@@ -158,6 +160,8 @@ func (s *session) retire(l *link) error {
 		if l.locks = nil; result.Rows[0][0].Text != "0" {
 			l.locks = []string{""}
 		}
+	} else if l.mayLock {
+		return stateLost(store, "a routine that it called may have held a lock from GET_LOCK")
 	}
 	if l.opaque {
 		result, err := salvage(l, "SHOW SESSION STATUS LIKE 'Com_create_table'", 256)

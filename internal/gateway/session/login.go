@@ -78,6 +78,8 @@ func (s *session) changeUser(packet []byte) error {
 		return fatal{errBadHandshake}
 	}
 	s.closeLinks()
+	s.chargePrepared(-s.preparedBytes)
+	s.counted = nil
 	s.state, s.tx, s.statements, s.named, s.longData, s.diagnostics = state{}, transaction{}, nil, nil, 0, nil
 	_ = s.socket.SetDeadline(time.Now().Add(s.server.Limits.LoginTime))
 	// The proof in the command answers an old challenge, so a new one is sent.

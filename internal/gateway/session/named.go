@@ -31,6 +31,7 @@ func (s *session) prepareNamed(req *request) error {
 		s.named = map[string]*prepared{}
 	}
 	s.named[name] = p
+	s.chargePrepared(len(p.source))
 	s.send(wire.OK{Header: wire.HeaderOK, Info: []byte("Statement prepared")})
 	return nil
 }
@@ -96,6 +97,9 @@ func (s *session) deallocate(name string) error {
 }
 
 func (s *session) forgetNamed(name string) {
+	if p := s.named[name]; p != nil {
+		s.chargePrepared(-len(p.source))
+	}
 	delete(s.named, name)
 	for _, l := range s.links {
 		if _, ok := l.named[name]; ok {

@@ -15,6 +15,14 @@ import (
 // maxPrepared is MySQL's default limit for a whole server.
 const maxPrepared = 16382
 
+// The most text of prepared statements that a session, and all sessions together, may keep.
+const sessionPreparedBytes, gatewayPreparedBytes = 128 << 20, 256 << 20
+
+func (s *session) chargePrepared(bytes int) {
+	s.preparedBytes += bytes
+	s.server.preparedBytes.Add(int64(bytes))
+}
+
 // prepared is a statement as its client knows it. Each link prepares it when it first runs there.
 type prepared struct {
 	sqlscan.Statement
@@ -45,6 +53,9 @@ func unknownStatement(name, command string) error {
 func (s *session) newPrepared(source string, check func(p *prepared, l *link, text string) error) (*prepared, error) {
 	if len(s.statements)+len(s.named) >= maxPrepared {
 		return nil, wire.Errorf(1461, "42000", "Can't create more than %d prepared statements in one session", maxPrepared)
+	}
+	if s.preparedBytes+len(source) > sessionPreparedBytes || s.server.preparedBytes.Load()+int64(len(source)) > gatewayPreparedBytes {
+		return nil, wire.Errorf(1461, "42000", "The gateway holds too much text of prepared statements; close some")
 	}
 	p := &prepared{source: source, mode: s.mode, database: s.database}
 	p.mode.Multi = false
@@ -105,6 +116,7 @@ func (s *session) prepare(source string) error {
 		s.statements = map[uint32]*prepared{}
 	}
 	s.statements[s.lastID] = p
+	s.chargePrepared(len(p.source))
 	return nil
 }
 
@@ -264,6 +276,7 @@ func (s *session) closeStatement(packet []byte) {
 		for _, l := range s.links {
 			l.forget(p)
 		}
+		s.chargePrepared(-len(p.source))
 		delete(s.statements, binary.LittleEndian.Uint32(packet[1:]))
 	}
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/shardwright/shardwright/internal/accounts"
 	"github.com/shardwright/shardwright/internal/gateway/backend"
-	"github.com/shardwright/shardwright/internal/gateway/cluster"
 	"github.com/shardwright/shardwright/internal/gateway/sqlscan"
 	"github.com/shardwright/shardwright/internal/gateway/wire"
 )
@@ -56,6 +55,7 @@ func (s *session) perform(req *request, send sender) error {
 	case req.Kind != sqlscan.ShowWarnings:
 		s.diagnostics = nil
 	}
+	s.state.tracksAll = s.state.tracksAll || req.TracksVariables
 	switch s.reply.statement = req.Statement; req.Kind {
 	case sqlscan.Use:
 		return s.use(req.Name)
@@ -83,7 +83,12 @@ func (s *session) run(req *request, send sender) error {
 	}
 	// A look-up takes no part in the transaction, so it may look anywhere.
 	lookup := req.Kind == sqlscan.Show || req.Kind == sqlscan.Select && p.anchor == "" && len(req.Lookups) > 0 && len(req.Variables) == 0
-	if !lookup {
+	lockStore, err := s.lockStore(req, p)
+	if err != nil {
+		return err
+	}
+	// Nor does a named lock, which is taken on its own node whatever the transaction's is.
+	if lookup = lookup || lockStore != nil && s.tx.active() && lockStore != s.entered && len(req.Variables) == 0; !lookup {
 		if err := s.admit(req, p.anchor); err != nil {
 			return err
 		}
@@ -91,6 +96,15 @@ func (s *session) run(req *request, send sender) error {
 	store, err := s.groupOwner(req, p.anchor)
 	if err != nil {
 		return err
+	}
+	if store == nil {
+		// A database that does not exist binds no transaction.
+		p.anchor = ""
+	}
+	if lockStore != nil {
+		if store = lockStore; !lookup && s.tx.anchor != "" && store != s.entered {
+			return unsupported("this named lock is on another node than the transaction, so its result cannot go into a variable")
+		}
 	}
 	text, edits := req.Text, []sqlscan.Edit(nil)
 	switch {
@@ -102,16 +116,22 @@ func (s *session) run(req *request, send sender) error {
 		errorsOnly := req.ErrorsOnly
 		send = func(l *link, _ string) error { return s.showKeptWarnings(l, errorsOnly) }
 	}
-	if err == nil {
-		store, err = s.choose(req, store)
+	if err == nil && store == nil {
+		store, err = s.home(s.server.Cluster.View())
 	}
 	if err != nil {
 		return err
 	}
-	ready := func(l *link) error { return s.ready(l, req, p) }
+	ready := func(l *link) error {
+		if req.ReadsCount && s.counted != nil && s.counted != l {
+			return unsupported("FOUND_ROWS() and ROW_COUNT() are unknown, because the previous statement ran on another server")
+		}
+		return s.ready(l, req, p)
+	}
 	if lookup && s.tx.active() && store != s.entered {
 		return s.aside(store, ready, func(l *link) error {
-			if err := send(l, s.render(l, req, text, edits)); err != nil {
+			err := send(l, s.render(l, req, text, edits))
+			if l.note(req, err != nil); err != nil {
 				return err
 			}
 			return s.keepWarnings(l)
@@ -122,27 +142,6 @@ func (s *session) run(req *request, send sender) error {
 		return err
 	}
 	return s.finish(l, req, p, send(l, s.render(l, req, text, edits)))
-}
-
-// choose returns store, or a node for a statement that names no database that exists.
-func (s *session) choose(req *request, store *cluster.Store) (*cluster.Store, error) {
-	// A named lock is released where it was taken, whatever the default database is by now.
-	if (len(req.Unlocks) > 0 || req.UnlocksAll) && !req.UsesDefault && len(req.Databases) == 0 && s.tx.anchor == "" {
-		for _, l := range s.links {
-			if len(l.locks) > 0 {
-				return l.Tenure.Store, nil
-			}
-		}
-	}
-	if store != nil {
-		return store, nil
-	}
-	view := s.server.Cluster.View()
-	if req.NamedLocks && s.tx.anchor == "" && len(view.Stores) > 0 {
-		// Sessions without a database meet on the first node.
-		return view.Stores[0], nil
-	}
-	return s.home(view)
 }
 
 // ready prepares a link for a statement.
@@ -211,6 +210,10 @@ func (s *session) finish(l *link, req *request, p placement, err error) error {
 	}
 	s.tx.follow(l, req.Statement, p.anchor, err != nil)
 	s.note(l, req, err != nil)
+	// A ping has no text, and leaves the counts alone.
+	if req.Text != "" {
+		s.counted = l
+	}
 	if req.HidesCollation && err == nil {
 		s.readCollation(l)
 	}

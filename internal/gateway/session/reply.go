@@ -79,6 +79,8 @@ func (s *session) visibleChanges(changes []byte) []byte {
 			switch string(change.Name) {
 			case "time_zone", "autocommit", "character_set_client", "character_set_results", "character_set_connection":
 				keep = true
+			default:
+				keep = s.state.tracksAll && string(change.Name) != "statement_id"
 			}
 		case wire.ChangedSchema:
 			stmt := s.reply.statement

@@ -67,9 +67,10 @@ type Server struct {
 	auditLog  auditLog
 	memory    *semaphore.Weighted
 	// version is the one that a node last announced.
-	version  atomic.Pointer[string]
-	held     atomic.Int64
-	draining atomic.Bool
+	version       atomic.Pointer[string]
+	held          atomic.Int64
+	draining      atomic.Bool
+	preparedBytes atomic.Int64
 
 	mu       sync.Mutex
 	sessions map[uint32]*session

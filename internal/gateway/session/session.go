@@ -49,16 +49,19 @@ type session struct {
 	links []*link
 	// current ran the last statement. Only it can have state that was not captured.
 	current *link
+	// counted is the link whose FOUND_ROWS and ROW_COUNT the client expects.
+	counted *link
 	// entered is the current link's store, while a switchover there must wait for this session.
 	entered *cluster.Store
 
-	state       state
-	tx          transaction
-	statements  map[uint32]*prepared
-	lastID      uint32
-	named       map[string]*prepared
-	longData    int
-	diagnostics [][]wire.Value
+	state         state
+	tx            transaction
+	statements    map[uint32]*prepared
+	lastID        uint32
+	named         map[string]*prepared
+	longData      int
+	preparedBytes int
+	diagnostics   [][]wire.Value
 
 	reply     reply
 	statement sqlscan.Statement
@@ -169,4 +172,5 @@ func (s *session) close() {
 	defer s.mu.Unlock()
 	s.closed.Store(true)
 	s.closeLinks()
+	s.chargePrepared(-s.preparedBytes)
 }

@@ -26,6 +26,8 @@ type state struct {
 	system, user  map[string]string
 	role, charset string
 	insertID      uint64
+	// tracksAll is true if the client has asked to hear of more than the default variables.
+	tracksAll bool
 	unread
 }
 
@@ -35,6 +37,8 @@ type unread struct {
 	// routineRan is true if a stored program may have set variables whose names are not known.
 	routineRan  bool
 	insertIDDue bool
+	// touched is true if a trigger or function could have assigned a variable that was captured before.
+	touched bool
 	// insertIDGuess is the last id that a reply gave. insertIDUnknown is true if no reply can have given it.
 	insertIDGuess   uint64
 	insertIDUnknown bool

@@ -9,6 +9,8 @@ import (
 // Until it touches a database it belongs to no node, and begins again wherever it first does.
 type transaction struct {
 	open, tablesLocked, serverLocked bool
+	// implied is true if, with autocommit off, it has a savepoint or a refused write, which a server does not count as a beginning.
+	implied bool
 	// anchor is a database of the one group that it has touched.
 	anchor string
 	// on is the link on which it was begun.
@@ -27,7 +29,9 @@ const maxSavepoints = 1024
 
 // follow takes note of a statement that ran on l, whose status is up to date.
 func (t *transaction) follow(l *link, stmt *sqlscan.Statement, anchor string, failed bool) {
-	t.open, t.on = l.Status&wire.InTransaction != 0, l
+	ends := !failed && (commits(stmt) || stmt.Kind == sqlscan.Rollback)
+	t.implied = l.Status&(wire.Autocommit|wire.InTransaction) == 0 && !ends && (t.implied || stmt.Kind == sqlscan.Savepoint && !failed)
+	t.open, t.on = l.Status&wire.InTransaction != 0 || t.implied, l
 	ended := !t.open
 	if t.anchor == "" && stmt.Kind != sqlscan.Show {
 		t.anchor = anchor
@@ -92,8 +96,15 @@ func (s *session) moveTransaction(l *link) error {
 }
 
 func (s *session) refuseSpan(req *request, reply *wire.Error) error {
-	if s.tx.open && req.Kind != sqlscan.Select && req.Kind != sqlscan.Show && s.tx.spoiled == nil {
-		s.tx.spoiled = reply
+	t := &s.tx
+	if req.Kind == sqlscan.Select || req.Kind == sqlscan.Show {
+		return reply
+	}
+	if !t.open && s.state.status&wire.Autocommit == 0 && !commits(req.Statement) {
+		t.open, t.implied = true, true
+	}
+	if t.open && t.spoiled == nil {
+		t.spoiled = reply
 	}
 	return reply
 }

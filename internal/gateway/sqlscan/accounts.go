@@ -41,14 +41,17 @@ func (s *scanner) account() Account {
 	if s.emptyParentheses() || t.key == "CURRENT_USER" {
 		account.Self = true
 	} else {
-		account.Name = s.name(t)
+		account.Name = trimmed(s.name(t))
 	}
 	if s.token.kind == tokenUserVariable {
-		account.Host = s.name(s.take())
+		account.Host = trimmed(s.name(s.take()))
 	}
 	account.Span = Span{t.start, s.previous.end}
 	return account
 }
+
+// trimmed is a user or host as MySQL reads it.
+func trimmed(name string) string { return strings.Trim(name, " \t\n\v\f\r") }
 
 func (s *scanner) subject() {
 	account := s.account()

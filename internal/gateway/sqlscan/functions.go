@@ -18,7 +18,7 @@ func (s *scanner) identifier(t, before token) {
 		}
 	case qualifier.isName():
 		s.useDatabase(s.name(qualifier))
-		s.MayUseDefault = true
+		s.MayUseDefault, s.CallsStored = true, true
 	case !s.stored:
 		s.call(t, before)
 	}
@@ -53,11 +53,13 @@ func (s *scanner) call(t, before token) {
 			s.SetsInsertID = true
 		}
 	case "FOUND_ROWS", "ROW_COUNT":
-		s.CountsRows = true
+		s.CountsRows, s.ReadsCount = true, true
 	case "PS_THREAD_ID":
 		s.NodeLocal = true
 	default:
-		s.MayUseDefault = s.MayUseDefault || !builtin[t.key]
+		if !builtin[t.key] {
+			s.MayUseDefault, s.CallsStored = true, true
+		}
 	}
 }
 

@@ -42,6 +42,9 @@ var databaseColumns = func() map[string]string {
 	return columns
 }()
 
+// perNode holds the tables of the schema mysql that know only their own node's databases.
+var perNode = set("tables_priv columns_priv procs_priv innodb_table_stats innodb_index_stats")
+
 // afterTable holds the words that can follow a table and are not its alias.
 var afterTable = set(`WHERE JOIN INNER LEFT RIGHT CROSS NATURAL STRAIGHT_JOIN ON USING GROUP ORDER HAVING LIMIT WINDOW
 	UNION EXCEPT INTERSECT FOR LOCK INTO SET`)
@@ -88,6 +91,11 @@ type conditions struct {
 	clause string
 	// grouping is true in parentheses around conditions, and using in those of a join's USING.
 	grouping, using bool
+}
+
+// alternative notes an OR or the like. Outside a condition it lets no row through.
+func (c *conditions) alternative() {
+	c.doubtful = c.doubtful || c.grouping || c.clause == "ON" || c.clause == "WHERE"
 }
 
 func (c *conditions) constrain(n int) {
@@ -159,6 +167,7 @@ func (s *scanner) condition(column, before token) {
 		return
 	}
 	for more := true; more; more = list && ahead.accept(",") {
+		ahead.accept("BINARY")
 		if name, ok := ahead.literal(); ok {
 			name, ok = s.mode.Charset.Decode(name)
 			if !ok || operator == "LIKE" && strings.ContainsAny(name, `%_\`) {

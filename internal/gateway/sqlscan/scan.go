@@ -41,7 +41,9 @@ func Scan(stmt *Statement, text string, mode Mode) (first, rest string) {
 	}
 	if s.replacement != "" && stmt.Refusal == "" {
 		mode.Multi = false
+		tracks := stmt.TracksVariables
 		Scan(stmt, s.replacement, mode)
+		stmt.TracksVariables = tracks
 		stmt.HighestVersion = max(stmt.HighestVersion, s.highestVersion)
 	}
 	return first, rest

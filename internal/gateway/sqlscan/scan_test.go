@@ -30,7 +30,10 @@ func used(stmt Statement) string {
 
 func TestFindsTheDatabasesOfAStatement(t *testing.T) {
 	for text, want := range map[string]string{
-		"SELECT 1":           "",
+		"SELECT 1": "",
+		"WITH t (i) AS (SELECT * FROM t) SELECT * FROM t":                                   ".",
+		"SELECT * FROM (WITH t AS (SELECT 1) SELECT * FROM t) d, t":                         ".",
+		"WITH t AS (SELECT 1), u AS (SELECT * FROM t) SELECT * FROM (SELECT * FROM u) d, t": "",
 		"SELECT 1 FROM DUAL": "",
 		"SELECT x.c, EXTRACT(DAY FROM y.c), SUBSTRING(z.c FROM w.n) FROM a.t x":                                         "a",
 		"SELECT * FROM t, a.t JOIN b.t ON x.i = y.i, c.t LEFT JOIN (d.t, e.t) USING (i, j) WHERE f.c ORDER BY g.c, h.c": ". a b c d e",
@@ -145,23 +148,24 @@ func TestALookupIsFilteredOnlyIfNoOtherRowCanMatch(t *testing.T) {
 		"SELECT * FROM (" + tables + "WHERE table_schema = 'a') d WHERE x OR y":                         "a",
 		tables:                                   "",
 		tables + "WHERE table_schema = 'a' OR 1": "",
-		tables + "WHERE (table_schema = 'a' || 1)":                                              "",
-		tables + "WHERE NOT table_schema = 'a'":                                                 "",
-		tables + "WHERE NOT (table_schema = 'a')":                                               "",
-		tables + "WHERE (table_schema = 'a') = 0":                                               "",
-		tables + "WHERE table_schema = 'a' IS FALSE":                                            "",
-		tables + "WHERE table_schema NOT IN ('a')":                                              "",
-		tables + "WHERE table_schema LIKE 'a_'":                                                 "",
-		tables + "WHERE IF(x AND table_schema = 'a', 0, 1)":                                     "",
-		tables + "ORDER BY x AND table_schema = 'a'":                                            "",
-		tables + "JOIN " + columns + "USING (table_name) WHERE t.table_schema = 'a'":            "",
-		tables + "JOIN u WHERE u.table_schema = 'a'":                                            "",
-		tables + "LEFT JOIN " + columns + "ON c.table_schema = 'a' WHERE t.table_schema = 'a'":  "a a",
-		tables + "LEFT JOIN information_schema.engines ON t.table_schema = 'a'":                 "",
-		tables + "WHERE x IN (SELECT x FROM " + columns + "WHERE table_schema = 'a')":           "",
-		tables + "WHERE table_schema = 'a' UNION " + tables:                                     "",
-		"SELECT table_schema = 'a' FROM information_schema.tables":                              "",
-		"SELECT * FROM information_schema.key_column_usage WHERE referenced_table_schema = 'a'": "a",
+		tables + "WHERE (table_schema = 'a' || 1)":                                                        "",
+		tables + "WHERE NOT table_schema = 'a'":                                                           "",
+		tables + "WHERE NOT (table_schema = 'a')":                                                         "",
+		tables + "WHERE (table_schema = 'a') = 0":                                                         "",
+		tables + "WHERE table_schema = 'a' IS FALSE":                                                      "",
+		tables + "WHERE table_schema NOT IN ('a')":                                                        "",
+		tables + "WHERE table_schema LIKE 'a_'":                                                           "",
+		tables + "WHERE IF(x AND table_schema = 'a', 0, 1)":                                               "",
+		tables + "ORDER BY x AND table_schema = 'a'":                                                      "",
+		tables + "JOIN " + columns + "USING (table_name) WHERE t.table_schema = 'a'":                      "",
+		"SELECT CASE WHEN x OR y THEN 1 END FROM information_schema.tables WHERE BINARY table_schema = ?": "?1",
+		tables + "JOIN u WHERE u.table_schema = 'a'":                                                      "",
+		tables + "LEFT JOIN " + columns + "ON c.table_schema = 'a' WHERE t.table_schema = 'a'":            "a a",
+		tables + "LEFT JOIN information_schema.engines ON t.table_schema = 'a'":                           "",
+		tables + "WHERE x IN (SELECT x FROM " + columns + "WHERE table_schema = 'a')":                     "",
+		tables + "WHERE table_schema = 'a' UNION " + tables:                                               "",
+		"SELECT table_schema = 'a' FROM information_schema.tables":                                        "",
+		"SELECT * FROM information_schema.key_column_usage WHERE referenced_table_schema = 'a'":           "a",
 	} {
 		stmt := scan(text, plain)
 		require.NotEmpty(t, stmt.Lookups, text)
@@ -180,11 +184,12 @@ func TestALookupIsFilteredOnlyIfNoOtherRowCanMatch(t *testing.T) {
 
 func TestRewritesOnlyWhatADumpNeeds(t *testing.T) {
 	for text, want := range map[string]string{
-		"SET sql_log_bin = 0, @a = (1, 2), /*!50000 NAMES latin1 */":    "SET @a = (1, 2), NAMES latin1",
-		"SET @saved = @@SESSION.SQL_LOG_BIN":                            "SET @saved = @@SESSION.SQL_LOG_BIN",
-		"SET @@GLOBAL.GTID_PURGED=/*!80000 '+'*/ 'x'":                   ignoredAssignment,
-		"CREATE DEFINER='root'@'%' VIEW v AS SELECT 'DEFINER=root'":     "CREATE DEFINER= CURRENT_USER  VIEW v AS SELECT 'DEFINER=root'",
-		"CREATE DEFINER=app@localhost VIEW v AS SELECT CONNECTION_ID()": "CREATE DEFINER=app@localhost VIEW v AS SELECT CONNECTION_ID()",
+		"SET sql_log_bin = 0, @a = (1, 2), /*!50000 NAMES latin1 */":                                                 "SET @a = (1, 2), NAMES latin1",
+		"SET autocommit = 1, session_track_system_variables = CONCAT(@@global.session_track_system_variables, ',x')": "SET autocommit = 1",
+		"SET @saved = @@SESSION.SQL_LOG_BIN":                                                                         "SET @saved = @@SESSION.SQL_LOG_BIN",
+		"SET @@GLOBAL.GTID_PURGED=/*!80000 '+'*/ 'x'":                                                                ignoredAssignment,
+		"CREATE DEFINER='root'@'%' VIEW v AS SELECT 'DEFINER=root'":                                                  "CREATE DEFINER= CURRENT_USER  VIEW v AS SELECT 'DEFINER=root'",
+		"CREATE DEFINER=app@localhost VIEW v AS SELECT CONNECTION_ID()":                                              "CREATE DEFINER=app@localhost VIEW v AS SELECT CONNECTION_ID()",
 	} {
 		stmt := scan(text, plain)
 		assert.Equal(t, want, stmt.Text)

@@ -33,7 +33,11 @@ func (s *scanner) assignments() {
 		case "sql_log_bin", "gtid_purged", "innodb_stats_auto_recalc":
 			dropped = true
 			continue
-		case "session_track_system_variables", "session_track_schema", "session_track_state_change", "session_track_transaction_info":
+		case "session_track_system_variables", "session_track_schema":
+			// Some drivers set these at login. The gateway has the server report all of that already.
+			dropped, s.TracksVariables = true, true
+			continue
+		case "session_track_state_change", "session_track_transaction_info":
 			s.refuse(name + " cannot be set: the gateway follows the session with it")
 		case "timestamp":
 			s.ResetsClock = target.accept("=", ":=") && (target.sees("DEFAULT") || target.value(target.token) == "0")
@@ -47,7 +51,9 @@ func (s *scanner) assignments() {
 		}
 		kept = append(kept, assignment)
 	}
-	if dropped && len(kept) == 0 {
+	if s.TracksVariables && len(kept) == 0 {
+		s.replacement = "DO 0"
+	} else if dropped && len(kept) == 0 {
 		s.replacement = ignoredAssignment
 	} else if dropped {
 		s.replacement = "SET " + strings.Join(kept, ", ")

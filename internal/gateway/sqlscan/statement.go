@@ -75,6 +75,8 @@ type Statement struct {
 	// UsesDefault is true if it names an object of the default database.
 	// MayUseDefault is true if it calls a function that could be stored there.
 	UsesDefault, MayUseDefault bool
+	// NamesObjects is true if it names a table, view or procedure. CallsStored is true if it calls what may be a stored function.
+	NamesObjects, CallsStored bool
 	// DeletesByAlias is true for a DELETE from several tables, which MySQL refuses without a default database that it could write to.
 	DeletesByAlias bool
 	// Lookups are the tables of information_schema whose rows are spread over the nodes.
@@ -111,7 +113,10 @@ type Effects struct {
 	Opens, Closes []Object
 	// ReadsInsertID and SetsInsertID are true for LAST_INSERT_ID() without and with an argument.
 	ReadsInsertID, SetsInsertID bool
-	CountsRows                  bool
+	// CountsRows is true if it uses or prepares for FOUND_ROWS or ROW_COUNT, and ReadsCount if it calls one.
+	CountsRows, ReadsCount bool
+	// TracksVariables is true if it asks the server to report more variables.
+	TracksVariables bool
 	// ResetsClock is true for SET timestamp = DEFAULT, which a server reports as the present time.
 	ResetsClock bool
 	// HidesCollation is true if it sets the connection's collation, of which a server reports only the character set.

@@ -16,6 +16,11 @@ type frame struct {
 	// columns, tables and commonTables say what a comma separates.
 	columns, tables, commonTables bool
 	deleting, renaming, altering  bool
+	// scope is how many common tables were known at the opening parenthesis.
+	scope int
+	// defining is the common table whose body is being read. Unless it is recursive, its name there means a real table.
+	defining  string
+	recursive bool
 	// defaultBefore is what UsesDefault was before a DELETE.
 	defaultBefore bool
 	conditions
@@ -80,6 +85,10 @@ func (s *scanner) symbol(t, before token) {
 			inner := s.frame
 			s.frame, s.outer = s.outer[last], s.outer[:last]
 			s.closeConditions(inner)
+			s.commonTables = s.commonTables[:min(inner.scope, len(s.commonTables))]
+			if s.frame.defining != "" && !s.sees("AS") {
+				s.commonTables, s.frame.defining = s.bounded(s.commonTables, s.frame.defining), ""
+			}
 		}
 	case ",":
 		if s.frame.tables {
@@ -88,11 +97,11 @@ func (s *scanner) symbol(t, before token) {
 			s.commonTable()
 		}
 	case ";":
-		s.frame, s.outer = frame{}, nil
+		s.frame, s.outer, s.commonTables = frame{}, nil, nil
 	case "?":
 		s.parameters++
 	case "|":
-		s.frame.doubtful = true
+		s.frame.alternative()
 	}
 }
 
@@ -101,6 +110,7 @@ func (s *scanner) push(inner frame) {
 		s.refuse("the statement nests too deeply")
 		return
 	}
+	inner.scope = len(s.commonTables)
 	s.outer, s.frame = append(s.outer, s.frame), inner
 }
 
@@ -110,7 +120,7 @@ func (s *scanner) keyword(t, before token) bool {
 	switch t.key {
 	case "SELECT":
 		s.endBlock(*f)
-		*f = frame{query: true, columns: true}
+		*f = frame{query: true, columns: true, scope: f.scope}
 	case "FROM":
 		if f.query {
 			f.columns = false
@@ -190,10 +200,15 @@ func (s *scanner) keyword(t, before token) bool {
 			s.nested(t.key)
 		}
 	case "WITH":
-		s.accept("RECURSIVE")
+		f.recursive = s.accept("RECURSIVE")
 		s.commonTable()
 	case "OR", "XOR", "CASE":
-		f.doubtful = true
+		f.alternative()
+	case "BINARY":
+		if len(s.Lookups) == 0 || !s.beginsCondition(before) || !s.token.isName() {
+			return false
+		}
+		s.identifier(s.take(), before)
 	case "SQL_CALC_FOUND_ROWS":
 		s.CountsRows = true
 	default:
@@ -217,8 +232,10 @@ func (s *scanner) seesQualified() bool {
 func (s *scanner) commonTable() {
 	ahead := s.cursor
 	if name := ahead.take(); name.isName() && ahead.sees("AS", "(") {
-		s.frame.commonTables = true
-		s.commonTables = s.bounded(s.commonTables, s.name(s.take()))
+		s.frame.commonTables, s.frame.defining = true, s.name(s.take())
+		if s.frame.recursive {
+			s.commonTables = s.bounded(s.commonTables, s.frame.defining)
+		}
 	}
 }
 
@@ -258,6 +275,7 @@ func (s *scanner) object() Object {
 	database, name := s.qualified()
 	object := Object{Name: s.value(name)}
 	start := name.start
+	s.NamesObjects = true
 	switch {
 	case database.isName():
 		object.Database, start = s.name(database), database.start
@@ -269,6 +287,8 @@ func (s *scanner) object() Object {
 	}
 	if database := cmp.Or(object.Database, s.mode.Default); strings.EqualFold(database, "information_schema") || database == "performance_schema" || database == "sys" {
 		s.systemTable(Object{Database: database, Name: object.Name}, Span{start, name.end})
+	} else if database == "mysql" && perNode[object.Name] {
+		s.refuse("mysql." + object.Name + " differs from node to node; use SHOW GRANTS or information_schema")
 	} else if s.frame.query {
 		s.frame.doubtful = true
 	}
