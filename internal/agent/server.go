@@ -9,6 +9,7 @@ import (
 	"os"
 	"strconv"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/shardwright/shardwright/internal/agentapi"
@@ -32,6 +33,27 @@ type server struct {
 func (s *server) kill(why string) {
 	slog.Warn("killing mysqld", "cause", why)
 	_ = s.process.Kill() // it fails only if the process has already ended
+}
+
+// shutDown stops the server cleanly. Its connections are ended first, because mysqld
+// sleeps 2 s if any client is connected, and 8 s more if a replica still seems to be.
+func (s *server) shutDown() {
+	ctx, cancel := context.WithTimeout(s.running, time.Second)
+	defer cancel()
+	s.db.SetMaxIdleConns(1)
+	for ; ctx.Err() == nil; sleep(ctx, hurryEvery) {
+		var id int64
+		var kills []string
+		err := s.each(ctx, "SELECT processlist_id FROM performance_schema.threads WHERE name = 'thread/sql/one_connection' AND processlist_id <> CONNECTION_ID()",
+			func() { kills = append(kills, fmt.Sprintf("KILL %d", id)) }, &id)
+		if err != nil || len(kills) == 0 {
+			break
+		}
+		_ = s.exec(ctx, kills...) // one may have ended by itself, and the next round finds the rest
+	}
+	s.db.Close()
+	sleep(s.running, hurryEvery)
+	_ = s.process.Signal(syscall.SIGTERM) // it fails only if the process has already ended
 }
 
 func (s *server) exec(ctx context.Context, statements ...string) error {

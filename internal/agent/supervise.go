@@ -12,7 +12,6 @@ import (
 	"os/exec"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/shardwright/shardwright/internal/agentapi"
@@ -56,8 +55,7 @@ func (a *agent) runServer(ctx context.Context) (answered bool, err error) {
 	if err != nil {
 		return false, fmt.Errorf("write my.cnf: %w", err)
 	}
-	cmd := exec.CommandContext(ctx, "mysqld", "--defaults-file="+config)
-	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
+	cmd := exec.Command("mysqld", "--defaults-file="+config)
 	log, err := cmd.StderrPipe()
 	if err == nil {
 		err = cmd.Start()
@@ -75,6 +73,7 @@ func (a *agent) runServer(ctx context.Context) (answered bool, err error) {
 	}
 	s.db.SetMaxIdleConns(4)
 	defer s.db.Close()
+	defer context.AfterFunc(ctx, s.shutDown)()
 	a.update(func() { a.server = s })
 	go a.ping(ctx, s)
 
