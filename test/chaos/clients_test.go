@@ -3,6 +3,7 @@
 package chaos
 
 import (
+	"crypto/tls"
 	"fmt"
 	"testing"
 	"time"
@@ -12,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/shardwright/shardwright/k8s/api/v1alpha1"
+	"github.com/shardwright/shardwright/k8s/objects"
 	"github.com/shardwright/shardwright/test/harness"
 )
 
@@ -43,6 +45,26 @@ func rotationLocksNobodyOut(t *testing.T, c *harness.Cluster) {
 	require.NoError(t, harness.Exec(withNew, "SHOW TABLES"))
 	c.VerifyUnnoticed(l)
 	c.AssertNoLeak(rotated.Password)
+}
+
+func certificateRenewsWithoutARestart(t *testing.T, c *harness.Cluster) {
+	node := c.Node(0)
+	l, pods, old := node.Ledger(), harness.Incarnations(c.Pods(nil)...), c.Identity()
+	c.Kubectl("annotate", "secret", v1alpha1.TLSSecret(c.Name), "--overwrite", objects.AnnotationRenewAt+"=2000-01-01T00:00:00Z").Must(t)
+
+	renewed := old.AnonymousTLS()
+	renewed.VerifyConnection = func(state tls.ConnectionState) error {
+		return harness.Expect(!state.PeerCertificates[0].Equal(old.Certificate().Leaf), "it still has the old certificate")
+	}
+	for _, pod := range append(c.Gateways(), c.Pod(node.Primary())) {
+		login := c.Admin()
+		login.Host, login.TLS = pod.Status.PodIP, renewed
+		db := login.Open(t)
+		harness.Eventually(t, harness.Operation, pod.Name+" to renew", func() error { return harness.Exec(db, "DO 1") })
+	}
+	node.MakePrimary(node.Replicas()[0])
+	c.VerifyUnnoticed(l)
+	require.Equal(t, pods, harness.Incarnations(c.Pods(nil)...))
 }
 
 func deletedSecretIsNotRegenerated(t *testing.T, c *harness.Cluster) {

@@ -112,6 +112,27 @@ func waitingCommitsAreNeverAcknowledged(t *testing.T, s scene) {
 	require.Positive(t, s.ledger.Report().Errors(), "the commits that waited must get an error")
 }
 
+// Nothing else is wrong with the primary, so only its replicas can tell that it is useless.
+func halfSentTransactionIsAbandoned(t *testing.T, s scene) {
+	old, table := s.store.Primary(), s.database+"."+harness.Unique("bulk")
+	require.NoError(t, harness.Exec(s.clients, "CREATE TABLE "+table+" (id INT PRIMARY KEY, filler MEDIUMTEXT)"))
+	server := s.Server(old)
+	heal := s.BlockReplicationAfter(old, 8)
+	bulk := make(chan error, 1)
+	go func() {
+		_, err := server.ExecContext(t.Context(), "INSERT INTO "+table+
+			" WITH RECURSIVE n (id) AS (SELECT 1 UNION ALL SELECT id + 1 FROM n WHERE id < 1000) SELECT id, REPEAT('x', 20000) FROM n")
+		bulk <- err
+	}()
+
+	s.store.AwaitPrimaryOtherThan(old)
+	require.Error(t, <-bulk)
+	heal()
+	// The half that arrived must hold no lock, on the new primary or on its replica.
+	require.NoError(t, harness.Exec(s.store.PrimaryServer(), "INSERT INTO "+table+" VALUES (1, 'again')"))
+	require.NoError(t, harness.Returns(s.store.PrimaryServer(), "SELECT COUNT(*) FROM "+table, 1))
+}
+
 func blipsChangeNothing(t *testing.T, s scene) {
 	primary, epoch, runs := s.store.Primary(), s.store.Get().Status.Epoch, s.Runs()
 	for _, member := range slices.Repeat(append(s.store.Replicas(), primary, primary), 5) {

@@ -56,6 +56,27 @@ func slowCloneOutlivesProbesAndItsDonor(t *testing.T, s scene) {
 	throttleClones(s.Cluster, 0)
 }
 
+func replicaBehindThePurgeIsCloned(t *testing.T, s scene) {
+	member, primary, start := s.store.Replicas()[0], s.store.PrimaryServer(), time.Now()
+	heal := s.Isolate(member)
+	s.AwaitWrites(s.ledger)
+	require.NoError(t, harness.Exec(primary, "FLUSH NO_WRITE_TO_BINLOG BINARY LOGS"))
+	// The member's old connection keeps its binlog from being purged, until it is ended.
+	var reader int
+	require.NoError(t, primary.QueryRowContext(t.Context(), "SELECT id FROM performance_schema.processlist WHERE command LIKE 'Binlog Dump%' AND host LIKE ?",
+		s.Pod(member).Status.PodIP+":%").Scan(&reader))
+	require.NoError(t, harness.Exec(primary, fmt.Sprint("KILL ", reader)))
+	received, err := harness.Value[string](s.Server(member), "SELECT @@gtid_executed")
+	require.NoError(t, err)
+	harness.Eventually(t, harness.Reaction, "what the member needs to be purged", func() error {
+		return errors.Join(harness.Exec(primary, "PURGE BINARY LOGS BEFORE NOW() + INTERVAL 1 DAY"),
+			harness.Returns(primary, "SELECT GTID_SUBSET(@@gtid_purged, "+mysql.QuoteString(received)+")", false))
+	})
+	heal()
+
+	require.Contains(t, s.AwaitEvent("Rebuild", start).Message, "no longer has the binlogs")
+}
+
 func busyPrimaryIsLeftAlone(t *testing.T, s scene) {
 	primary, epoch := s.store.Primary(), s.store.Get().Status.Epoch
 	server, mysqld := s.Server(primary), s.Mysqld(primary)

@@ -65,6 +65,13 @@ func TestMembersChangeUnderLoad(t *testing.T) {
 			c.Edit(func(spec *v1alpha1.SQLClusterSpec) { spec.Storage.Members = members })
 			c.VerifyUnnoticed(l)
 			require.Equal(t, members, node.Get().Status.ReadyMembers)
+			if members == 5 {
+				// Five survive the loss of two.
+				l, heal := node.Ledger(), c.Crash(node.Replicas()[0])
+				node.FailOver()
+				heal()
+				c.Verify(l)
+			}
 		}
 	})
 }

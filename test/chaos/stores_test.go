@@ -38,6 +38,8 @@ var storeScenarios = []struct {
 	{"03-only-witness-restarts", promotionWaitsForTheOnlyWitness},
 	{"08-stalled-target", switchoverToAStalledReplicaEnds},
 	{"04-waiting-commits", waitingCommitsAreNeverAcknowledged},
+	{"purged-binlogs", replicaBehindThePurgeIsCloned},
+	{"04-half-sent", halfSentTransactionIsAbandoned},
 	{"09-long-write", switchoverNamesItsBlocker},
 	{"42-frozen-worker", frozenWorkerPromotesNoSecondPrimary},
 	{"12-slow-clone", slowCloneOutlivesProbesAndItsDonor},
@@ -75,6 +77,7 @@ func TestStores(t *testing.T) {
 	}
 	f.Run(t, "07-everything-at-once", everythingRestartsAtOnce)
 	f.Run(t, "28-rotation", rotationLocksNobodyOut)
+	f.Run(t, "28-certificate", certificateRenewsWithoutARestart)
 	f.Run(t, "34-cold-logins", loginsWorkWithColdCaches)
 	f.Run(t, "35-sessions", sessionStateIsNeverLostSilently)
 	f.Run(t, "28-deleted-secret", deletedSecretIsNotRegenerated)

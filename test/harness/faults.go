@@ -40,6 +40,13 @@ func (c *Cluster) BlockReplication(member string) (heal func()) {
 	return c.filter("blocking replication from "+member, fmt.Sprintf("ip saddr %s tcp sport %d drop", c.addresses([]string{member}), mysql.AdminPort))
 }
 
+// BlockReplicationAfter is BlockReplication once some MiB have passed, which cuts a larger transaction in two.
+func (c *Cluster) BlockReplicationAfter(member string, mebibytes int) (heal func()) {
+	c.t.Helper()
+	return c.filter("rationing replication from "+member,
+		fmt.Sprintf("ip saddr %s tcp sport %d quota over %d mbytes drop", c.addresses([]string{member}), mysql.AdminPort, mebibytes))
+}
+
 // BlockAgents keeps a pod of the control plane from reaching any agent.
 func (c *Cluster) BlockAgents(pod corev1.Pod) (heal func()) {
 	c.t.Helper()
