@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/shardwright/shardwright/internal/agentapi"
 	"github.com/shardwright/shardwright/k8s/api/v1alpha1"
@@ -241,4 +242,22 @@ func failoverNeedsNoTemporal(_ *testing.T, s scene) {
 	s.store.FailOver()
 	s.AwaitWrites(s.ledger)
 	start()
+}
+
+func databasesServeWithoutTheMetadataStore(t *testing.T, c *harness.Cluster) {
+	node := c.Node(0)
+	l, old := node.Ledger(), harness.Incarnations(c.Gateways()...)
+	// A gateway that starts reads the list of nodes from its ConfigMap, and its routes from the nodes.
+	heal := c.Isolate(c.Metadata().Members()...)
+	c.AwaitWrites(l)
+	c.Destroy(c.Gateways()...)
+	harness.Eventually(t, harness.Operation, "new gateways to be ready", func() error {
+		ready := slices.DeleteFunc(c.Gateways(), func(pod corev1.Pod) bool { return !harness.PodReady(pod) || old[pod.Name] != "" })
+		return harness.Expect(len(ready) == len(old), "%d are", len(ready))
+	})
+	c.AwaitWrites(l)
+	node.FailOver()
+	c.AwaitWrites(l)
+	heal()
+	c.Verify(l)
 }

@@ -76,6 +76,7 @@ func TestStores(t *testing.T) {
 		})
 	}
 	f.Run(t, "07-everything-at-once", everythingRestartsAtOnce)
+	f.Run(t, "metadata-down", databasesServeWithoutTheMetadataStore)
 	f.Run(t, "28-rotation", rotationLocksNobodyOut)
 	f.Run(t, "28-certificate", certificateRenewsWithoutARestart)
 	f.Run(t, "34-cold-logins", loginsWorkWithColdCaches)

@@ -16,7 +16,7 @@ rules:
     verbs: [get, list, watch, patch, update]
   - apiGroups: [shardwright.dev]
     resources: [sqlstores]
-    verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+    verbs: [get, list, watch, create, update, patch, delete]
   - apiGroups: [shardwright.dev]
     resources: [sqlclusters/status, sqlclusters/finalizers, sqlstores/status, sqlstores/finalizers]
     verbs: [get, patch, update]
@@ -35,12 +35,9 @@ rules:
   - apiGroups: [""]
     resources: [nodes]
     verbs: [get, list, watch]
-  - apiGroups: [storage.k8s.io]
-    resources: [storageclasses]
-    verbs: [get, list, watch]
   - apiGroups: ["", events.k8s.io]
     resources: [events]
-    verbs: [list, create, patch]
+    verbs: [create, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
