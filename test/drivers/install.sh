@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the drivers of the compatibility suite under .tools, as the programs
-# python-pymysql, node-mysql2 and php-mysqli. It does nothing when they are there.
+# python-pymysql, node-mysql2, java-mariadb and php-mysqli. It does nothing when they are there.
 set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd -P)
 tools=$(dirname "$(dirname "$here")")/.tools
@@ -22,6 +22,25 @@ if ! grep -qs "\"version\": \"$mysql2\"" "$tools/mysql2/node_modules/mysql2/pack
 		--no-audit --no-fund --no-update-notifier "mysql2@$mysql2"
 fi
 program node-mysql2 'NODE_PATH="$root/mysql2/node_modules" exec "$root/drivers/bin/node"'
+
+# Debian has MariaDB's Connector/J, and not Oracle's. Running a source file takes the compiler module.
+command -v apt-get >/dev/null && "$install" deb libmariadb-java libmariadb-java
+jar=usr/share/java/mariadb-java-client.jar
+if [[ -f $tools/libmariadb-java/$jar ]]; then
+	jar=\$root/libmariadb-java/$jar
+elif [[ -f /$jar ]]; then
+	jar=/$jar
+else
+	echo "MariaDB Connector/J is needed as /$jar: install your system's package for it" >&2
+	exit 1
+fi
+if java --list-modules 2>/dev/null | grep '^jdk.compiler@' >/dev/null; then
+	java=$(command -v java)
+else
+	"$install" conda openjdk 'openjdk=17'
+	java=\$root/openjdk/bin/java
+fi
+program java-mariadb "exec \"$java\" -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData -Dfile.encoding=UTF-8 -cp \"$jar\""
 
 # conda-forge builds PHP without mysqli.
 if php -m 2>/dev/null | grep -x mysqli >/dev/null; then

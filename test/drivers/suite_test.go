@@ -45,6 +45,7 @@ func TestEveryDriverSeesTheSameAsFromOneServer(t *testing.T) {
 		"PyMySQL":       script("python-pymysql", "testdata/run.py"),
 		"mysqli":        script("php-mysqli", "testdata/run.php"),
 		"mysql2":        script("node-mysql2", "testdata/run.js"),
+		"Connector/J":   runJava,
 	} {
 		for _, tls := range []bool{false, true} {
 			t.Run(fmt.Sprintf("%s,tls=%v", name, tls), func(t *testing.T) {
@@ -152,6 +153,19 @@ func printRows(out *strings.Builder, conn *sql.Conn, query string, args []any) e
 		}
 	}
 	return rows.Err()
+}
+
+// runJava passes each step as a line of fields with tabs between them, since Java's library reads no JSON.
+func runJava(t *testing.T, e endpoint) string {
+	var input strings.Builder
+	for _, step := range readSuite(t) {
+		input.WriteString(step.Do + "\t" + step.SQL)
+		for _, arg := range step.Args {
+			fmt.Fprintf(&input, "\t%T:%v", arg, arg)
+		}
+		input.WriteString("\n")
+	}
+	return e.run(t, input.String(), "java-mariadb", "testdata/Run.java")
 }
 
 var elapsed = regexp.MustCompile(`\([0-9.]+ sec\)`)
