@@ -184,7 +184,7 @@ func TestACrashNeverRepeatsAStatementOrLosesStateSilently(t *testing.T) {
 	unknownID.exec("DO LAST_INSERT_ID(40 + 2)")
 	done := inFlight.background("INSERT INTO t (v) SELECT SLEEP(30)")
 	running(t, node.Server, "INSERT INTO t (v) SELECT SLEEP")
-	impatient := connect(t, startGateway(t, func(g *gateway.Gateway) { g.Limits.HoldTime = 200 * time.Millisecond }), in(b))
+	impatient := connect(t, limitedGateway(t, func(g *gateway.Gateway) { g.Limits.HoldTime = 2 * time.Second }), in(b))
 
 	var held <-chan error
 	crash(t, node, func() {

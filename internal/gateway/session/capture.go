@@ -18,7 +18,7 @@ const (
 )
 
 // note records what a statement that ran on l may have left there.
-func (s *session) note(l *link, req *request, failed bool) {
+func (s *session) note(l *link, req *request, anchor string, failed bool) {
 	u := &s.state.unread
 	for _, name := range req.Variables {
 		if len(u.variables) <= maxVariables && !slices.Contains(u.variables, name) {
@@ -26,18 +26,18 @@ func (s *session) note(l *link, req *request, failed bool) {
 		}
 	}
 	u.countsRows = u.countsRows || req.CountsRows
-	u.insertIDDue = u.insertIDDue || req.Kind == sqlscan.Other || req.Kind == sqlscan.Call || req.SetsInsertID
-	u.insertIDUnknown = u.insertIDUnknown || req.Kind == sqlscan.Call || req.SetsInsertID
-	if s.reply.insertID != 0 && req.Kind != sqlscan.Call {
-		u.insertIDGuess, u.insertIDUnknown = s.reply.insertID, false
-	}
+	u.insertIDDue = u.insertIDDue || req.Kind == sqlscan.Other
+	s.noteInsertID(l, req, failed)
 	u.routineRan = u.routineRan || req.Kind == sqlscan.Call
 	// These kinds of statement change the session only through a stored program.
 	if s.reply.stateChanged && (req.Kind == sqlscan.Call || req.Kind == sqlscan.Other && len(req.Opens)+len(req.Closes) == 0 ||
 		req.Kind == sqlscan.Select && req.CallsStored && len(req.Variables) == 0) {
 		l.opaque, u.routineRan = true, true
 	}
-	u.touched = u.touched || len(s.state.user) > 0 && (req.NamesObjects || req.CallsStored)
+	if len(s.state.user) > 0 {
+		u.exposed.add(req.Statement, anchor)
+	}
+	l.exposed.add(req.Statement, anchor)
 	l.note(req, failed)
 	if req.Kind == sqlscan.SetRole && !failed {
 		s.state.role = strings.Clone(req.Text)
@@ -88,22 +88,28 @@ func qualify(object sqlscan.Object, database string) sqlscan.Object {
 // server is gone, the session goes on unless user variables went with it.
 func (s *session) capture() error {
 	l, u := s.current, &s.state.unread
-	if l == nil || len(u.variables) == 0 && !u.routineRan && !u.insertIDDue && !u.touched || s.read(l) {
+	if l == nil || len(u.variables) == 0 && !u.routineRan && !u.insertIDDue && len(u.exposed.databases) == 0 || s.read(l) {
 		return nil
 	}
 	if len(u.variables) > 0 || u.routineRan {
 		return stateLost(l.Tenure.Store.Name, "its user variables could not be read or are too large to carry")
 	}
-	if u.insertIDGuess != 0 {
-		s.state.insertID = u.insertIDGuess
+	if u.reported.kind != idUnchanged {
+		s.state.insertID, s.state.insertIDLost = 0, u.reported.kind != idCertain
 	}
-	u.insertIDDue, u.insertIDGuess, u.touched = false, 0, false
+	if u.reported.kind == idCertain {
+		s.state.insertID = u.reported.id
+	}
+	if u.reported.kind == idIfGenerated || len(u.exposed.databases) > 0 {
+		s.state.doubts = append(s.state.doubts, doubt{store: l.Tenure.Store, variables: u.exposed, insert: u.reported})
+	}
+	*u = unread{countsRows: u.countsRows}
 	return nil
 }
 
 func (s *session) read(l *link) bool {
 	names := s.state.variables
-	if s.state.touched {
+	if len(s.state.exposed.databases) > 0 {
 		names = slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(slices.Clone(names), maps.Keys(s.state.user)))))
 	}
 	if s.state.routineRan {
@@ -142,6 +148,7 @@ func (s *session) read(l *link) bool {
 		return false
 	}
 	s.state.insertID, _ = strconv.ParseUint(row[0].Text, 10, 64)
+	s.state.insertIDLost = s.state.insertIDLost && s.state.insertID == 0
 	s.state.unread = unread{countsRows: s.state.countsRows}
 	l.synced, l.insertID = s.state.version, s.state.insertID
 	return true

@@ -77,7 +77,7 @@ func (s *session) reserveMemory(size int) (limit int, weight int64, err error) {
 			limit = allowed
 		}
 	}
-	weight = int64(min(limit, largeCommands))
+	weight = int64(min(limit, s.server.Limits.LargeBytes))
 	if s.server.memory.Acquire(ctx, weight) != nil {
 		return 0, 0, fatal{errNoMemory}
 	}

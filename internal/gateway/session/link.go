@@ -49,6 +49,8 @@ type leftovers struct {
 	cursors int
 	// mayLock is true once a routine has run that could have taken a named lock unseen.
 	mayLock bool
+	// exposed is where a trigger or function could have taken one.
+	exposed exposure
 }
 
 // pinnedBy says what would be lost with the link, or "".
@@ -162,6 +164,8 @@ func (s *session) retire(l *link) error {
 		}
 	} else if l.mayLock {
 		return stateLost(store, "a routine that it called may have held a lock from GET_LOCK")
+	} else if len(l.exposed.databases) > 0 {
+		s.state.doubts = append(s.state.doubts, doubt{store: l.Tenure.Store, locks: l.exposed})
 	}
 	if l.opaque {
 		result, err := salvage(l, "SHOW SESSION STATUS LIKE 'Com_create_table'", 256)

@@ -196,11 +196,19 @@ func (s *Server) serverVersion() (version string, err error) {
 	case <-ctx.Done():
 		return "", errors.New("the gateway has found no storage node yet")
 	}
-	store, err := anyStore(s.Cluster.View(), 0)
-	if err == nil {
-		err = store.Retry(ctx, func(db *sql.DB) error { return db.QueryRowContext(ctx, "SELECT VERSION()").Scan(&version) })
+	// A node that has just died may still count as serving, so each gets a turn.
+	for turn := uint32(0); ; turn++ {
+		store, err := anyStore(s.Cluster.View(), turn)
+		if err != nil {
+			return "", err
+		}
+		attempt, stop := context.WithTimeout(ctx, salvageTime)
+		err = store.Retry(attempt, func(db *sql.DB) error { return db.QueryRowContext(attempt, "SELECT VERSION()").Scan(&version) })
+		timedOut := attempt.Err() != nil
+		if stop(); err == nil || !timedOut || ctx.Err() != nil {
+			return version, err
+		}
 	}
-	return version, err
 }
 
 // passwordCache lets a client that has neither TLS nor the public key log in once any client

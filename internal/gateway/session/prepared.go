@@ -15,9 +15,6 @@ import (
 // maxPrepared is MySQL's default limit for a whole server.
 const maxPrepared = 16382
 
-// The most text of prepared statements that a session, and all sessions together, may keep.
-const sessionPreparedBytes, gatewayPreparedBytes = 128 << 20, 256 << 20
-
 func (s *session) chargePrepared(bytes int) {
 	s.preparedBytes += bytes
 	s.server.preparedBytes.Add(int64(bytes))
@@ -54,7 +51,8 @@ func (s *session) newPrepared(source string, check func(p *prepared, l *link, te
 	if len(s.statements)+len(s.named) >= maxPrepared {
 		return nil, wire.Errorf(1461, "42000", "Can't create more than %d prepared statements in one session", maxPrepared)
 	}
-	if s.preparedBytes+len(source) > sessionPreparedBytes || s.server.preparedBytes.Load()+int64(len(source)) > gatewayPreparedBytes {
+	limits := s.server.Limits
+	if s.preparedBytes+len(source) > limits.SessionPreparedBytes || int(s.server.preparedBytes.Load())+len(source) > limits.PreparedBytes {
 		return nil, wire.Errorf(1461, "42000", "The gateway holds too much text of prepared statements; close some")
 	}
 	p := &prepared{source: source, mode: s.mode, database: s.database}

@@ -126,7 +126,13 @@ func (s *session) run(req *request, send sender) error {
 		if req.ReadsCount && s.counted != nil && s.counted != l {
 			return unsupported("FOUND_ROWS() and ROW_COUNT() are unknown, because the previous statement ran on another server")
 		}
-		return s.ready(l, req, p)
+		if err := s.ready(l, req, p); err != nil {
+			return err
+		}
+		if err := s.beforeDefinition(l, req); err != nil {
+			return err
+		}
+		return s.requireInsertID(l, req)
 	}
 	if lookup && s.tx.active() && store != s.entered {
 		return s.aside(store, ready, func(l *link) error {
@@ -144,6 +150,12 @@ func (s *session) run(req *request, send sender) error {
 	return s.finish(l, req, p, send(l, s.render(l, req, text, edits)))
 }
 
+// preparesEventsSince is the version from which dynamic SQL can define an event, whose body can lift a database's READ ONLY.
+const preparesEventsSince = 90000
+
+var errHiddenSQL = unsupported("on MySQL 9 and later, a stored program can PREPARE only a literal that defines no event, " +
+	"and sys.execute_prepared_stmt cannot be called: other dynamic SQL could lift the READ ONLY with which the cluster fences databases")
+
 // ready prepares a link for a statement.
 func (s *session) ready(l *link, req *request, p placement) error {
 	if req.HighestVersion > 0 {
@@ -153,8 +165,11 @@ func (s *session) ready(l *link, req *request, p placement) error {
 			return unavailable(errors.New("its versioned comments were read for another server version; send it again"))
 		}
 	}
-	if req.ReadsInsertID && s.state.insertIDUnknown && !s.state.insertIDDue {
-		return unsupported("the last insert id was lost when the session's server failed")
+	if req.HidesSQL && versionNumber(l.Greeting.Version) >= preparesEventsSince {
+		return errHiddenSQL
+	}
+	if err := s.settle(l, req); err != nil {
+		return err
 	}
 	if !p.setsDefault {
 		return nil
@@ -209,7 +224,7 @@ func (s *session) finish(l *link, req *request, p placement, err error) error {
 		}
 	}
 	s.tx.follow(l, req.Statement, p.anchor, err != nil)
-	s.note(l, req, err != nil)
+	s.note(l, req, p.anchor, err != nil)
 	// A ping has no text, and leaves the counts alone.
 	if req.Text != "" {
 		s.counted = l

@@ -30,13 +30,17 @@ type Limits struct {
 	// HoldTime is how long a statement waits for a primary, and Held is how many may wait.
 	HoldTime time.Duration
 	Held     int
+	// LargeBytes is how much is kept at once of commands that exceed a connection's buffer.
+	LargeBytes int
+	// The most text of prepared statements that a session, and all sessions together, may keep.
+	SessionPreparedBytes, PreparedBytes int
 }
 
 // DefaultLimits are those of a gateway in a cluster.
-var DefaultLimits = Limits{Connections: 10000, LoginTime: 10 * time.Second, HoldTime: 20 * time.Second, Held: 4096}
-
-// largeCommands is how many bytes of commands that exceed a connection's buffer are kept at once.
-const largeCommands = 128 << 20
+var DefaultLimits = Limits{
+	Connections: 10000, LoginTime: 10 * time.Second, HoldTime: 20 * time.Second, Held: 4096,
+	LargeBytes: 128 << 20, SessionPreparedBytes: 128 << 20, PreparedBytes: 256 << 20,
+}
 
 // Peers are the cluster's other gateways.
 type Peers interface {
@@ -61,11 +65,12 @@ type Options struct {
 // Server holds the sessions of one gateway.
 type Server struct {
 	Options
-	ctx       context.Context
-	publicKey []byte
-	passwords passwordCache
-	auditLog  auditLog
-	memory    *semaphore.Weighted
+	ctx        context.Context
+	publicKey  []byte
+	passwords  passwordCache
+	auditLog   auditLog
+	memory     *semaphore.Weighted
+	consulting *semaphore.Weighted
 	// version is the one that a node last announced.
 	version       atomic.Pointer[string]
 	held          atomic.Int64
@@ -85,7 +90,8 @@ func NewServer(ctx context.Context, options Options) (*Server, error) {
 	}
 	s := &Server{
 		Options: options, ctx: ctx, publicKey: publicKey, auditLog: auditLog{to: options.Audit},
-		memory: semaphore.NewWeighted(largeCommands), sessions: map[uint32]*session{}, counter: rand.Uint32(),
+		memory: semaphore.NewWeighted(int64(options.Limits.LargeBytes)), consulting: semaphore.NewWeighted(maxConsulting),
+		sessions: map[uint32]*session{}, counter: rand.Uint32(),
 	}
 	go s.sweep()
 	return s, nil

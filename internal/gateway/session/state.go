@@ -26,6 +26,9 @@ type state struct {
 	system, user  map[string]string
 	role, charset string
 	insertID      uint64
+	// insertIDLost is true from a server's failure until the id is known again. Servers hold 0 meanwhile.
+	insertIDLost bool
+	doubts       []doubt
 	// tracksAll is true if the client has asked to hear of more than the default variables.
 	tracksAll bool
 	unread
@@ -37,11 +40,9 @@ type unread struct {
 	// routineRan is true if a stored program may have set variables whose names are not known.
 	routineRan  bool
 	insertIDDue bool
-	// touched is true if a trigger or function could have assigned a variable that was captured before.
-	touched bool
-	// insertIDGuess is the last id that a reply gave. insertIDUnknown is true if no reply can have given it.
-	insertIDGuess   uint64
-	insertIDUnknown bool
+	reported    idReport
+	// exposed is where a trigger or function could have assigned a variable that was captured before.
+	exposed exposure
 	// countsRows is true once the client has used FOUND_ROWS or ROW_COUNT, which a capture would disturb.
 	countsRows bool
 }
@@ -138,8 +139,8 @@ func (s *session) setVariable(l *link, name, value string) {
 			literal = "DEFAULT"
 		}
 	case "last_insert_id", "identity":
-		s.state.insertIDGuess, _ = strconv.ParseUint(value, 10, 64)
-		s.state.insertIDDue = true
+		id, _ := strconv.ParseUint(value, 10, 64)
+		s.reportInsertID(idReport{kind: idCertain, id: id})
 		return
 	case "insert_id", "rand_seed1", "rand_seed2", "character_set_database", "collation_database", "session_track_system_variables",
 		"session_track_schema", "session_track_state_change", "session_track_transaction_info":

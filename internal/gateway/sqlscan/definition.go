@@ -132,6 +132,7 @@ func (s *scanner) program(verb, kind string) {
 	}
 	// A fence depends on this check, so it does not rely on how walk reads the body.
 	for c := s.cursor; !c.done() || c.token.kind != tokenEnd && c.token.start < s.bodyEnd; {
+		s.HidesSQL = s.HidesSQL || c.sees("PREPARE") && preparesEvent(c) || c.token.isName() && isDynamicRunner(c.value(c.token))
 		if c.take().key == "ALTER" && c.sees("DATABASE", "SCHEMA") {
 			s.refuse("a stored program cannot hold ALTER DATABASE")
 		}

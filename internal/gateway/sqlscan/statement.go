@@ -86,6 +86,8 @@ type Statement struct {
 	Calls  []SessionCall
 	// NodeLocal is true if it reads tables that speak of one node's threads.
 	NodeLocal bool
+	// HidesSQL is true if it stores or runs dynamic SQL that could define an event.
+	HidesSQL bool
 
 	Effects
 
@@ -111,8 +113,10 @@ type Effects struct {
 	NamedLocks bool
 	// Opens and Closes are temporary tables and handlers.
 	Opens, Closes []Object
-	// ReadsInsertID and SetsInsertID are true for LAST_INSERT_ID() without and with an argument.
+	// ReadsInsertID and SetsInsertID are true for LAST_INSERT_ID() without and with an argument. LOAD DATA sets it too, and reports no id.
 	ReadsInsertID, SetsInsertID bool
+	// Inserts is true for INSERT and REPLACE, and Upserts for ON DUPLICATE KEY UPDATE.
+	Inserts, Upserts bool
 	// CountsRows is true if it uses or prepares for FOUND_ROWS or ROW_COUNT, and ReadsCount if it calls one.
 	CountsRows, ReadsCount bool
 	// TracksVariables is true if it asks the server to report more variables.

@@ -144,6 +144,7 @@ func (s *scanner) keyword(t, before token) bool {
 			s.nested(t.key)
 		}
 	case "UPDATE":
+		s.Upserts = s.Upserts || before.key == "KEY"
 		if f.tables = false; !slices.Contains([]string{"FOR", "KEY", "ON"}, before.key) {
 			s.writes()
 			s.skip("LOW_PRIORITY", "IGNORE")
@@ -166,14 +167,16 @@ func (s *scanner) keyword(t, before token) bool {
 		}
 	case "INSERT", "REPLACE":
 		if !s.sees("(") {
+			s.Inserts = !s.stored
 			s.skip("LOW_PRIORITY", "DELAYED", "HIGH_PRIORITY", "IGNORE", "INTO")
 			s.optionalObject()
 		}
 	case "TABLE", "CALL":
 		s.skip("IF", "NOT", "EXISTS")
 		s.optionalObject()
+		s.HidesSQL = s.HidesSQL || t.key == "CALL" && isDynamicRunner(s.value(s.previous))
 	case "INFILE":
-		s.assigning = true
+		s.assigning, s.SetsInsertID = true, true
 	case "TRUNCATE", "LIKE":
 		if s.inProgram && (t.key == "TRUNCATE" || before.isName()) && s.seesQualified() && !f.query {
 			s.object()
