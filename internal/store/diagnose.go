@@ -133,10 +133,13 @@ func diagnoseClaimed(v View, primary Member) Diagnosis {
 		return diagnoseLost(v, primary, fmt.Sprintf("primary %s died during a switchover", primary.Name))
 	case v.ClaimedFor < expiry:
 		return Diagnosis{Condition: Promoting, Cause: "a promotion is under way"}
-	case primary.canLead(v.Term):
+	}
+	// Reopening a primary that the replicas have given up on would only undo the fences, and start over.
+	d := diagnoseLost(v, primary, "a promotion was left unfinished")
+	if primary.canLead(v.Term) && (d.Remedy != Failover || !v.primaryLost()) {
 		return Diagnosis{Condition: Promoting, Remedy: Reaffirm, Cause: "a promotion was left unfinished"}
 	}
-	return diagnoseLost(v, primary, "a promotion was left unfinished")
+	return d
 }
 
 // diagnoseLost asks for a failover only if it would succeed, since its fence also keeps the primary from coming back by itself.

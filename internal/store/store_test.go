@@ -171,6 +171,9 @@ func TestADeadPromotersClaimExpires(t *testing.T) {
 
 	view.ClaimedFor = 3 * time.Second
 	require.Equal(t, store.Reaffirm, store.Diagnose(view).Remedy)
+
+	view.Members[1].State.PrimaryLost, view.Members[2].State.PrimaryLost = true, true
+	require.Equal(t, store.Failover, store.Diagnose(view).Remedy, "the primary is up, but of no use")
 }
 
 func TestAForcedPromotionTakesTheBestThatIsLeft(t *testing.T) {
