@@ -42,6 +42,6 @@ func passing(err error) bool {
 	_, network := errors.AsType[net.Error](err)
 	return network || errors.Is(err, driver.ErrBadConn) || errors.Is(err, mysqldriver.ErrInvalidConn) ||
 		errors.Is(err, sql.ErrConnDone) || errors.Is(err, io.EOF) || errors.Is(err, context.Canceled) ||
-		// database/sql does not export this error.
-		strings.HasSuffix(err.Error(), "sql: database is closed")
+		// Neither is exported. The driver returns the second when a server dies during the handshake.
+		strings.HasSuffix(err.Error(), "sql: database is closed") || strings.HasSuffix(err.Error(), "bad connection")
 }
