@@ -91,10 +91,7 @@ func (w *world) apply() {
 	}))
 }
 
-func get[T any, P interface {
-	*T
-	client.Object
-}](w *world, name string) P {
+func get[T any, P kube.Object[T]](w *world, name string) P {
 	found, err := kube.Find[T, P](ctx, w.kube, namespace, name)
 	require.NoError(w.t, err)
 	return found

@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardwright/shardwright/internal/kube"
 	"github.com/shardwright/shardwright/internal/plan"
@@ -18,10 +17,7 @@ import (
 )
 
 // follow reads an object again and again until done says so, for at most timeout.
-func follow[T any, P interface {
-	*T
-	client.Object
-}](ctx context.Context, s *session, object P, timeout time.Duration, waitingFor string, done func(P) (bool, error)) error {
+func follow[T any, P kube.Object[T]](ctx context.Context, s *session, object P, timeout time.Duration, waitingFor string, done func(P) (bool, error)) error {
 	err := wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, timeout, true, func(ctx context.Context) (bool, error) {
 		latest := P(new(T))
 		if err := kube.Get(ctx, s.kube, kube.RefOf(object), latest); err != nil {

@@ -76,10 +76,7 @@ func (s *session) onCluster(use, short string, run func(cmd *cobra.Command, clus
 }
 
 // find reads an object that must exist.
-func find[T any, P interface {
-	*T
-	client.Object
-}](ctx context.Context, s *session, name string) (P, error) {
+func find[T any, P kube.Object[T]](ctx context.Context, s *session, name string) (P, error) {
 	found, err := kube.Find[T, P](ctx, s.kube, s.namespace, name)
 	if err == nil && found == nil {
 		err = fmt.Errorf("there is no %s %q in namespace %q", kube.Kind(P(new(T))), name, s.namespace)

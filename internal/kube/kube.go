@@ -63,7 +63,7 @@ func Get(ctx context.Context, c client.Reader, ref Ref, into client.Object) erro
 }
 
 // Find reads an object by name, and returns nil if there is none.
-func Find[T any, P object[T]](ctx context.Context, c client.Reader, namespace, name string) (P, error) {
+func Find[T any, P Object[T]](ctx context.Context, c client.Reader, namespace, name string) (P, error) {
 	found := P(new(T))
 	if err := c.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, found); err != nil {
 		return nil, client.IgnoreNotFound(err)
@@ -71,7 +71,8 @@ func Find[T any, P object[T]](ctx context.Context, c client.Reader, namespace, n
 	return found, nil
 }
 
-type object[T any] interface {
+// Object is a pointer to T that is a Kubernetes object.
+type Object[T any] interface {
 	*T
 	client.Object
 }
@@ -83,7 +84,7 @@ func Kind(object client.Object) string { return reflect.TypeOf(object).Elem().Na
 var conflicts = wait.Backoff{Steps: 10, Duration: 2 * time.Millisecond, Factor: 1.7, Jitter: 0.5}
 
 // UpdateStatus applies change to the latest version of an object, and writes its status if that changed it.
-func UpdateStatus[T any, P object[T]](ctx context.Context, c client.Client, ref Ref, change func(P) error) (P, error) {
+func UpdateStatus[T any, P Object[T]](ctx context.Context, c client.Client, ref Ref, change func(P) error) (P, error) {
 	var latest P
 	err := retry.RetryOnConflict(conflicts, func() error {
 		latest = new(T)

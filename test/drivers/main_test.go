@@ -6,9 +6,6 @@ import (
 	"bytes"
 	"context"
 	"database/sql"
-	"fmt"
-	"log"
-	"log/slog"
 	"net"
 	"os"
 	"os/exec"
@@ -31,21 +28,7 @@ var (
 	direct, gateway, otherGateway endpoint
 )
 
-func TestMain(m *testing.M) {
-	slog.SetLogLoggerLevel(slog.LevelError)
-	fleet, err := mysqltest.NewFleet("")
-	if err != nil {
-		log.Fatal(err)
-	}
-	code := 1
-	if err := setUp(context.Background(), fleet); err != nil {
-		fmt.Println(err)
-	} else {
-		code = m.Run()
-	}
-	fleet.Close()
-	os.Exit(code)
-}
+func TestMain(m *testing.M) { mysqltest.Main(m, setUp) }
 
 func setUp(ctx context.Context, fleet *mysqltest.Fleet) error {
 	servers, err := fleet.Start(3)
